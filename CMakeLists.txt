@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.20)
+project(hotline VERSION 0.1.0 LANGUAGES C ASM)
+
+option(HOTLINE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 HOTLINE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
+                    -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
+add_link_options(-Wl,--as-needed)
+if(HOTLINE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+                  libbpf libelf sqlite3 libzstd zlib liblzma jansson)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER engine_sources EXCLUDE REGEX "/src/cli/|\\.bpf\\.c$")
+add_library(engine STATIC ${engine_sources})
+target_include_directories(engine PUBLIC src)
+target_link_libraries(engine PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} Threads::Threads m)
+
+# Links a file into the engine as the bytes `symbol` to `symbol`_end, with a terminator after them.
+function(embed_file symbol path)
+  set(source ${CMAKE_BINARY_DIR}/embedded/${symbol}.S)
+  configure_file(cmake/embed.S.in ${source} @ONLY)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${path})
+  target_sources(engine PRIVATE ${source})
+endfunction()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+if(cli_sources)
+add_executable(hotline ${cli_sources})
+target_link_libraries(hotline PRIVATE engine)
+endif()
+
+add_subdirectory(tests)

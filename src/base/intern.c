@@ -1,0 +1,80 @@
+#include "base/intern.h"
+
+#include "base/hash.h"
+
+#include <stdbool.h>
+
+/* A key size of zero stands for rows that are pointers to strings. */
+static const struct row_shape STRING_ROWS = {sizeof(const char *), 0};
+
+static uint64_t hash_row(struct row_shape shape, const void *row)
+{
+    if (shape.key_size)
+        return hash_bytes(row, shape.key_size, 0);
+
+    const char *text = *(const char *const *)row;
+
+    return hash_bytes(text, strlen(text), 0);
+}
+
+static bool rows_match(struct row_shape shape, const void *a, const void *b)
+{
+    if (shape.key_size)
+        return memcmp(a, b, shape.key_size) == 0;
+    return strcmp(*(const char *const *)a, *(const char *const *)b) == 0;
+}
+
+/* The slot of the row's key, or the free one where it belongs. */
+static uint32_t *probe(const struct row_index *index, const uint8_t *rows, struct row_shape shape,
+                       const void *row)
+{
+    size_t slot = (size_t)((hash_row(shape, row) >> 32) * index->capacity >> 32);
+
+    while (index->slots[slot] &&
+           !rows_match(shape, rows + (index->slots[slot] - 1) * shape.size, row))
+        slot = slot + 1 < index->capacity ? slot + 1 : 0;
+    return &index->slots[slot];
+}
+
+uint32_t row_index_find(struct row_index *index, const void *rows, size_t count,
+                        struct row_shape shape, const void *row)
+{
+    if (count >= index->capacity / 4 * 3) {
+        row_index_deinit(index);
+        index->capacity = count * 2 + 16;
+        index->slots = xcalloc(index->capacity, sizeof(*index->slots));
+    }
+    for (; index->indexed < count; index->indexed++)
+        *probe(index, rows, shape, (const uint8_t *)rows + index->indexed * shape.size) =
+            (uint32_t)index->indexed + 1;
+
+    uint32_t slot = *probe(index, rows, shape, row);
+
+    return slot ? slot - 1 : (uint32_t)count;
+}
+
+void row_index_deinit(struct row_index *index)
+{
+    free(index->slots);
+    *index = (struct row_index){0};
+}
+
+uint32_t string_table_intern(struct string_table *table, const char *text)
+{
+    if (table->texts.count == 0)
+        VECTOR_PUSH(&table->texts, "");
+
+    uint32_t id =
+        row_index_find(&table->index, table->texts.items, table->texts.count, STRING_ROWS, &text);
+
+    if (id == table->texts.count)
+        VECTOR_PUSH(&table->texts, arena_strdup(&table->arena, text));
+    return id;
+}
+
+void string_table_deinit(struct string_table *table)
+{
+    VECTOR_FREE(&table->texts);
+    row_index_deinit(&table->index);
+    arena_deinit(&table->arena);
+}

@@ -1,0 +1,16 @@
+/* Text from a profiled program is arbitrary bytes. This makes it safe to show. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+
+/* Decodes one UTF-8 character and returns its length, or 0 if the bytes are not valid. */
+size_t utf8_decode(const char *text, uint32_t *code_point);
+
+/* Appends `text` as valid UTF-8 with nothing that a terminal or a line-based format would act on:
+ * control characters, direction overrides and invalid bytes become `\xNN`. */
+void text_append_printable(struct buffer *out, const char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);

@@ -1,0 +1,149 @@
+/* The model of a profile: samples, and interned tables of all that they refer to.
+ *
+ * Ids are indexes into the tables, which only grow. Row 0 of every table but `events` means
+ * "none". Fields called `name`, `path` and the like are ids in `strings`. A frame is raw (an
+ * object and an offset); its names are a layer over it that may come later, or be improved. */
+#pragma once
+
+#include "base/intern.h"
+#include "profile/cut_reason.h"
+
+#include <stdbool.h>
+
+/* The numbers of these enums are stored in recordings: only append. */
+enum frame_kind {
+    FRAME_UNKNOWN, /* outside any object */
+    FRAME_NATIVE,  /* `address` is a file offset */
+    FRAME_KERNEL,
+    FRAME_JIT,
+    FRAME_INTERPRETED,
+    FRAME_CUT, /* stands in for the missing outer frames; `address` is an `enum cut_reason` */
+    FRAME_KIND_COUNT,
+};
+
+/* Why an object's frames may lack names, beyond its having been stripped. */
+enum object_problem {
+    OBJECT_FINE,
+    OBJECT_UNREADABLE, /* gone, closed to us, damaged, or rewritten before it was read */
+    OBJECT_HIDDEN,     /* the kernel withholds its symbols' addresses */
+    OBJECT_NO_MAP,     /* generated code with no usable perf map */
+};
+
+struct object {
+    uint32_t path;     /* as the process saw it; "[kernel]", "[vdso]" and "[jit]" have no file */
+    uint32_t identity; /* see `elf_file_identity`; may be empty */
+    uint32_t problem;  /* an `enum object_problem`; not part of the key */
+};
+
+struct function {
+    uint32_t name; /* "[OBJECT+0xOFFSET]" when no symbol covers it */
+    uint32_t object;
+    uint32_t is_unnamed;
+};
+
+struct location {
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+    uint32_t inlined_into; /* the location of the call, or 0 for a function with its own frame */
+};
+
+struct frame {
+    uint64_t address; /* inside the call instruction, for a caller */
+    uint32_t object;
+    uint32_t kind : 8;     /* an `enum frame_kind` */
+    uint32_t variant : 24; /* tells apart generated code that reused an address */
+    uint32_t location;     /* the innermost, or 0 until named; not part of the key */
+};
+
+/* Stacks share their outer parts: each is an innermost frame and the stack that called it. */
+struct stack {
+    uint32_t caller; /* always a smaller id */
+    uint32_t frame;
+};
+
+/* A thread that changes its name, as `exec` does, gets a row for each. */
+struct thread {
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t name;
+};
+
+struct event {
+    uint32_t name;
+    uint32_t unit; /* of its periods: "nanoseconds" or "events" */
+    uint64_t lost; /* samples that were taken and could not be kept */
+};
+
+struct sample {
+    uint64_t time_ns; /* since the recording began; roughly, not strictly, in order */
+    uint64_t period;
+    uint32_t stack;
+    uint32_t thread;
+    uint32_t event;
+};
+
+/* A total over the whole run, named as `perf stat` names it. Clocks count nanoseconds. */
+struct counter {
+    uint32_t name;
+    uint64_t value;
+};
+
+/* A fact about the run, such as "target", "sampler", "frequency" or "host". */
+struct property {
+    uint32_t name;
+    uint32_t value;
+};
+
+struct profile {
+    struct string_table strings;
+    VECTOR(struct object) objects;
+    VECTOR(struct function) functions;
+    VECTOR(struct location) locations;
+    VECTOR(struct frame) frames;
+    VECTOR(struct stack) stacks;
+    VECTOR(struct thread) threads;
+    VECTOR(struct event) events;
+    VECTOR(struct counter) counters;
+    VECTOR(struct property) properties;
+    VECTOR(uint32_t) notices; /* sentences on anything else that was lost or withheld */
+    uint64_t started_unix_ns;
+    uint64_t duration_ns;
+
+    /* What is new since the consumer, such as a recording, last emptied these two. */
+    VECTOR(struct sample) new_samples;
+    VECTOR(uint32_t) newly_named; /* frame ids */
+
+    struct row_index object_index;
+    struct row_index function_index;
+    struct row_index location_index;
+    struct row_index frame_index;
+    struct row_index stack_index;
+    struct row_index thread_index;
+};
+
+void profile_init(struct profile *profile);
+void profile_deinit(struct profile *profile);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t string)
+{
+    return string_table_text(&profile->strings, string);
+}
+
+/* Each returns the id of the row with this key, adding it if it is new. */
+uint32_t profile_string(struct profile *profile, const char *text);
+uint32_t profile_object(struct profile *profile, const char *path, const char *identity);
+uint32_t profile_function(struct profile *profile, const char *name, uint32_t object);
+/* The function that starts at `offset` and has no symbol. */
+uint32_t profile_unnamed_function(struct profile *profile, uint32_t object, uint64_t offset);
+uint32_t profile_location(struct profile *profile, struct location location);
+uint32_t profile_frame(struct profile *profile, struct frame frame);
+uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t frame);
+uint32_t profile_thread(struct profile *profile, uint32_t pid, uint32_t tid, const char *name);
+uint32_t profile_event(struct profile *profile, const char *name, const char *unit);
+
+void profile_name_frame(struct profile *profile, uint32_t frame, uint32_t location);
+void profile_set_counter(struct profile *profile, const char *name, uint64_t value);
+void profile_set_property(struct profile *profile, const char *name, const char *value);
+/* A repeated notice is kept once. */
+void profile_add_notice(struct profile *profile, const char *text);

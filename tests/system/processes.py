@@ -1,0 +1,132 @@
+"""Starts programs, waits for what they print, and ends whatever a test leaves running."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from machine import IN_GUEST
+
+# Only a hang reaches this limit; it is not a timing target.
+PATIENCE_SECONDS = 400 if IN_GUEST else 120
+
+# These would change what hotline or a workload does, according to how the tests were started.
+UNWANTED_VARIABLES = ("SUDO_", "MAKE", "MFLAGS", "DEBUGINFOD_", "NO_COLOR", "PYTHON", "TMPDIR")
+
+
+def wait_until(condition, description):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            pytest.fail(f"gave up waiting for {description}")
+        time.sleep(0.05 if IN_GUEST else 0.005)
+
+
+def environment(additions):
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(UNWANTED_VARIABLES)}
+    return {**kept, "LC_ALL": "C.UTF-8", **(additions or {})}
+
+
+def restore_signals():
+    """A shell starts background jobs with SIGINT ignored, and children would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+class Process:
+    """A program in a process group of its own. Its output goes to files, so it never blocks."""
+
+    def __init__(self, arguments, cwd, env=None, user=None):
+        self.arguments = [str(argument) for argument in arguments]
+        self._stdout = tempfile.TemporaryFile("a+b")
+        self._stderr = tempfile.TemporaryFile("a+b")
+        self._popen = subprocess.Popen(
+            self.arguments,
+            cwd=cwd,
+            env=environment(env),
+            stdin=subprocess.PIPE,
+            stdout=self._stdout,
+            stderr=self._stderr,
+            bufsize=0,
+            start_new_session=True,
+            preexec_fn=restore_signals,
+            **({} if user is None else {"user": user, "group": user, "extra_groups": []}),
+        )
+        self.pid = self._popen.pid
+
+    def __repr__(self):
+        return f"<{' '.join(self.arguments)}: status {self.returncode}, stderr {self.stderr!r}>"
+
+    @staticmethod
+    def _content(file):
+        return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
+
+    @property
+    def stdout_bytes(self):
+        return self._content(self._stdout)
+
+    @property
+    def stdout(self):
+        return self.stdout_bytes.decode(errors="replace")
+
+    @property
+    def stderr(self):
+        return self._content(self._stderr).decode(errors="replace")
+
+    @property
+    def returncode(self):
+        """None while it runs."""
+        return self._popen.poll()
+
+    def children(self):
+        """The ids of its children, as they are known in our PID namespace."""
+        found = []
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(OSError):
+                if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == self.pid:
+                    found.append(int(stat.parent.name))
+        return found
+
+    def wait_for(self, text):
+        """Returns once `text` is on its stdout or stderr."""
+
+        def has_printed():
+            return text in self.stdout or text in self.stderr
+
+        wait_until(lambda: has_printed() or self.returncode is not None, f"{text!r} from {self}")
+        assert has_printed(), f"{self} ended without printing {text!r}"
+        return self
+
+    def proceed(self):
+        """Lets a workload pass one `checkpoint`."""
+        self._popen.stdin.write(b"\n")
+
+    def signal(self, number):
+        self._popen.send_signal(number)
+
+    def finish(self, status=0, stdin=b""):
+        """Closes its input, which opens every checkpoint, and waits. None accepts any status."""
+        try:
+            self._popen.communicate(stdin or None, timeout=PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            pytest.fail(f"{self} hangs")
+        assert status is None or self.returncode == status, self
+        return self
+
+    def wait(self, status=0):
+        """Waits for it to end with its input still open."""
+        wait_until(lambda: self.returncode is not None, f"the end of {self}")
+        assert status is None or self.returncode == status, self
+        return self
+
+    def close(self):
+        if self.returncode is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        self._popen.stdin.close()
+        self._popen.wait()
+        self._stdout.close()
+        self._stderr.close()

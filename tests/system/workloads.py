@@ -1,0 +1,43 @@
+"""Compiles the programs in tests/workloads, once for each source and set of flags."""
+
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+from machine import require_programs
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+SOURCES = REPOSITORY / "tests" / "workloads"
+
+# As distributions build, except that every call stays a call, so that a stack is known in advance.
+NATIVE_FLAGS = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE"]
+NATIVE_FLAGS += ["-Wall", "-Wextra", "-pthread"]
+COMPILERS = {".c": "gcc", ".cc": "g++", ".S": "gcc", ".rs": "rustc"}
+
+
+def build(cache, names, flags, compiler=None):
+    """The path of the program made of the source files `names`, called after the first."""
+    sources = [SOURCES / name for name in names]
+    compiler = compiler or COMPILERS[sources[0].suffix]
+    command = [compiler, *(["-O"] if compiler == "rustc" else NATIVE_FLAGS), *flags]
+
+    digest = hashlib.sha256("\0".join(command).encode())
+    for source in [*sources, *sorted(SOURCES.glob("*.h"))]:
+        digest.update(source.read_bytes())
+    program = cache / digest.hexdigest()[:16] / sources[0].stem
+
+    if not program.exists():
+        require_programs(compiler)
+        program.parent.mkdir(parents=True, exist_ok=True)
+        partial = program.with_name(f"partial{os.getpid()}")
+        subprocess.run([*command, *sources, "-o", partial], check=True)
+        partial.rename(program)
+    return program
+
+
+def line_of(name, marker):
+    """The number of the one line of a workload's source that holds `marker`."""
+    lines = (SOURCES / name).read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if marker in line)
+    return number

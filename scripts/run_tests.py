@@ -1,0 +1,115 @@
+"""Runs the unit tests and the system tests, and adds up their results.
+
+usage: run_tests.py BUILD [unit | system] [PYTEST OPTIONS]...
+
+With CI=true, a skipped test fails the run unless .ci/expected-skips lists it.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from xml.etree import ElementTree
+
+TOP = Path(__file__).resolve().parent.parent
+UNIT_TIMEOUT_SECONDS = 300
+CMOCKA_VERDICT = re.compile(r"^\[ +(OK|FAILED|SKIPPED) +\] (\w+)$", re.MULTILINE)
+
+
+@dataclass
+class Results:
+    """Tests by outcome, each named `FILE::TEST`."""
+
+    passed: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def add_cmocka_output(results: Results, program: str, output: str, status: int) -> None:
+    # cmocka names failed and skipped tests twice.
+    verdicts = {name: verdict for verdict, name in CMOCKA_VERDICT.findall(output)}
+    outcomes = {"OK": results.passed, "FAILED": results.failed, "SKIPPED": results.skipped}
+    for name, verdict in verdicts.items():
+        outcomes[verdict].append(f"{program}::{name}")
+    if status != 0 and "FAILED" not in verdicts.values():
+        results.failed.append(f"{program} (exit status {status})")
+    elif not verdicts:
+        results.failed.append(f"{program} (ran no test)")
+
+
+def run_unit_tests(results: Results, build: Path) -> None:
+    for source in sorted(TOP.glob("tests/unit/*_test.c")):
+        run = subprocess.run(
+            ["timeout", str(UNIT_TIMEOUT_SECONDS), str(build / "tests" / source.stem)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            check=False,
+        )
+        failures = len(results.failed)
+        add_cmocka_output(results, source.stem, run.stdout, run.returncode)
+        has_failed = len(results.failed) > failures
+        if has_failed or "SKIPPED" in run.stdout:
+            print(run.stdout, end="")
+        print(f"{source.stem}: {'FAILED' if has_failed else 'ok'}", flush=True)
+
+
+def add_junit_report(results: Results, report: str) -> None:
+    for case in ElementTree.fromstring(report).iter("testcase"):
+        name = f"{case.get('classname', '').rpartition('.')[2]}::{case.get('name')}"
+        if case.find("failure") is not None or case.find("error") is not None:
+            results.failed.append(name)
+        elif case.find("skipped") is not None:
+            results.skipped.append(name)
+        else:
+            results.passed.append(name)
+
+
+def run_system_tests(results: Results, options: list[str]) -> None:
+    failures = len(results.failed)
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.xml")
+        pytest = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-rfEs"]
+        paths = ["-o", "testpaths=tests/system tests/scripts", f"--rootdir={TOP}"]
+        status = subprocess.call([*pytest, *paths, f"--junitxml={report}", *options], cwd=TOP)
+        if report.exists():
+            add_junit_report(results, report.read_text())
+    if status != 0 and len(results.failed) == failures:
+        results.failed.append(f"pytest (exit status {status})")
+
+
+def fail_unexpected_skips(results: Results, listing: str, environment: str) -> None:
+    rows = [line.partition("#")[0].split() for line in listing.splitlines()]
+    patterns = [row[1] for row in rows if row and row[0] == environment]
+    for name in list(results.skipped):
+        if not any(fnmatchcase(name, pattern) for pattern in patterns):
+            results.skipped.remove(name)
+            results.failed.append(f"{name} (skipped, and not in .ci/expected-skips)")
+
+
+def main(arguments: list[str]) -> int:
+    build, *options = arguments
+    only = options.pop(0) if options[:1] in (["unit"], ["system"]) else None
+    results = Results()
+    if only != "system":
+        run_unit_tests(results, Path(build))
+    if only != "unit":
+        run_system_tests(results, options)
+    if os.environ.get("CI") == "true":
+        environment = "guest" if os.environ.get("HOTLINE_GUEST") else "host"
+        fail_unexpected_skips(results, (TOP / ".ci/expected-skips").read_text(), environment)
+    for name in results.failed:
+        print(f"failed: {name}")
+    print(
+        f"{len(results.passed)} passed, {len(results.failed)} failed, "
+        f"{len(results.skipped)} skipped"
+    )
+    return 1 if results.failed or not results.passed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

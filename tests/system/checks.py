@@ -7,6 +7,7 @@ does not cross. `make bench` measures the tight ones.
 import math
 
 from harness import FREQUENCY, weight
+from workloads import BURN_MS
 
 
 def summary(stacks):
@@ -63,3 +64,8 @@ def assert_error(process, *phrases):
     assert "hotline: " in process.stderr
     for phrase in phrases:
         assert str(phrase).lower() in process.stderr.lower()
+
+
+def assert_chain(recording, leaf="leaf"):
+    """The workload chain.c, run for BURN_MS, has its samples, its names and whole stacks."""
+    assert_rooted(assert_sampled(recording, leaf, BURN_MS), "main", "outer", "middle", leaf)

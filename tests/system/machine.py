@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -32,17 +31,9 @@ def has_hardware_counters():
     return any(source.read_text().strip() == "4" for source in sources)
 
 
-@cache
-def has_program(name):
-    """A launcher such as rustup may be on the path with nothing behind it, so this runs it."""
-    if shutil.which(name) is None:
-        return False
-    return subprocess.run([name, "--version"], capture_output=True, check=False).returncode == 0
-
-
 def require_programs(*names):
     for name in names:
-        if not has_program(name):
+        if shutil.which(name) is None:
             pytest.skip(f"{name} is not installed")
 
 

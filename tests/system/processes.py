@@ -108,6 +108,11 @@ class Process:
     def signal(self, number):
         self._popen.send_signal(number)
 
+    def signal_child(self, number):
+        """For a program that runs under a wrapper, such as `unshare --fork`."""
+        (child,) = self.children()
+        os.kill(child, number)
+
     def finish(self, status=0, stdin=b""):
         """Closes its input, which opens every checkpoint, and waits. None accepts any status."""
         try:

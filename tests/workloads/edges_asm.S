@@ -1,0 +1,59 @@
+/* The functions of edges.c whose exact instructions matter. */
+
+.macro function name
+    .globl \name
+    .type \name, @function
+\name:
+.endm
+
+/* The way to its caller changes at every instruction. */
+function all_prologue
+    .cfi_startproc
+.irp register, rbp, rbx, r12, r13, r14, r15
+    push %\register
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %\register, 0
+.endr
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    sub $256, %rsp
+    mov %rbp, %rsp
+    .cfi_def_cfa_register %rsp
+.irp register, r15, r14, r13, r12, rbx, rbp
+    pop %\register
+    .cfi_adjust_cfa_offset -8
+    .cfi_restore %\register
+.endr
+    ret
+    .cfi_endproc
+    .size all_prologue, . - all_prologue
+
+/* Its return address is the first byte of the next function, whose frame differs. */
+function ends_in_call
+    .cfi_startproc
+    sub $40, %rsp
+    .cfi_adjust_cfa_offset 40
+    call *%rdi
+    .cfi_endproc
+    .size ends_in_call, . - ends_in_call
+
+function next_function
+    .cfi_startproc
+    ret
+    .cfi_endproc
+    .size next_function, . - next_function
+
+/* Has no unwind information, and a null frame pointer that could pass for the end of a stack. */
+function without_tables
+    push %rbp
+    push $0
+    xor %ebp, %ebp
+    mov $300000, %ecx
+1:  dec %ecx
+    jnz 1b
+    pop %rcx
+    pop %rbp
+    ret
+    .size without_tables, . - without_tables
+
+    .section .note.GNU-stack, "", @progbits

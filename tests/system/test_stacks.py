@@ -9,6 +9,7 @@ from harness import weight
 from machine import needs_root, require_programs
 from workloads import BURN_MS, WARM_UP_MS
 
+EDGES = ("edges.c", "edges_asm.S")
 LINKERS = {"bfd": "ld.bfd", "lld": "ld.lld", "mold": "ld.mold"}
 
 
@@ -19,9 +20,8 @@ def link_with(linker):
 
 @pytest.fixture
 def record_edge(profiler, workload):
-    def record(kind, *flags, milliseconds=2 * BURN_MS):
-        program = workload("edges.c", "edges_asm.S", flags=["-fno-builtin", *flags])
-        return profiler.record("--", program, milliseconds, kind)
+    def record(kind, milliseconds=2 * BURN_MS):
+        return profiler.record("--", workload(*EDGES), milliseconds, kind)
 
     return record
 
@@ -119,10 +119,12 @@ def test_s8_call_as_the_last_instruction(record_edge):
     [("bfd", []), ("bfd", ["-Wl,-z,ibtplt,-z,now"]), ("lld", []), ("mold", [])],
     ids=["bfd", "bfd-ibt", "lld", "mold"],
 )
-def test_s8_plt_stub_is_named_and_has_its_caller(record_edge, linker, flags):
-    recording = record_edge("plt_calls", link_with(linker), *flags, milliseconds=3 * BURN_MS)
+def test_s8_plt_stub_is_named_and_has_its_caller(profiler, workload, linker, flags):
+    command = [workload(*EDGES, flags=[link_with(linker), *flags]), BURN_MS, "plt_calls"]
 
-    assert_rooted(recording.through("labs@plt"), "main", "plt_calls", "labs@plt")
+    recording = profiler.record("-e", "page-faults", "-c", 1, "--", *command, frequency=None)
+
+    assert_rooted(recording.through("labs@plt"), "main", "plt_calls", "fault_in_plt", "labs@plt")
 
 
 @pytest.mark.kernel

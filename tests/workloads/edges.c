@@ -6,6 +6,7 @@
 
 void all_prologue(void);
 void ends_in_call(void (*never_returns)(void));
+void fault_in_plt(void);
 void without_tables(void);
 
 static double milliseconds;
@@ -31,7 +32,10 @@ static FRAME void realignment(void)
 
 static FRAME void plt_calls(void)
 {
-    REPEAT_FOR(milliseconds, 30000, __asm__ volatile("" : : "r"(labs(1))));
+    for (int i = 0; i < 10; i++) {
+        BURN(milliseconds / 10);
+        fault_in_plt();
+    }
 }
 
 static FRAME void vdso_calls(void)

@@ -1,4 +1,8 @@
 /* The functions of edges.c whose exact instructions matter. */
+#include <sys/syscall.h>
+
+#define PAGE 4096
+#define MADV_DONTNEED 4
 
 .macro function name
     .globl \name
@@ -55,5 +59,26 @@ function without_tables
     pop %rbp
     ret
     .size without_tables, . - without_tables
+
+/* Some processors hardly ever take an interrupt in a PLT stub, so this drops the stub's page and
+ * has the call cause a page fault there. It needs a page to itself. */
+    .balign PAGE
+function fault_in_plt
+    .cfi_startproc
+    sub $8, %rsp
+    .cfi_adjust_cfa_offset 8
+    lea labs@PLT(%rip), %rdi
+    and $-PAGE, %rdi
+    mov $PAGE, %esi
+    mov $MADV_DONTNEED, %edx
+    mov $SYS_madvise, %eax
+    syscall
+    call labs@PLT
+    add $8, %rsp
+    .cfi_adjust_cfa_offset -8
+    ret
+    .cfi_endproc
+    .size fault_in_plt, . - fault_in_plt
+    .balign PAGE
 
     .section .note.GNU-stack, "", @progbits

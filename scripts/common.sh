@@ -3,7 +3,8 @@
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(cd "$top" && realpath -m "${BUILD:-build}")
-export HOTLINE=${HOTLINE:-$build/hotline}
+HOTLINE=$(realpath -m "${HOTLINE:-$build/hotline}")
+export HOTLINE
 
 note() {
     echo "${0##*/}: $*" >&2
@@ -52,4 +53,15 @@ as_root_in_tree() {
 
 apt_update() {
     as_root apt-get update -qq || note "some package lists could not be refreshed; going on"
+}
+
+# Runs a function and sets `status`. Unlike `function || ...`, it stops at its first failure.
+attempt() {
+    set +e
+    (
+        set -e
+        "$@"
+    )
+    status=$?
+    set -e
 }

@@ -1,4 +1,4 @@
-"""Runs the unit tests and the system tests, and adds up their results.
+"""Runs the unit tests, the tests of our scripts and the system tests, and adds up their results.
 
 usage: run_tests.py BUILD [unit | system] [PYTEST OPTIONS]...
 
@@ -69,17 +69,16 @@ def add_junit_report(results: Results, report: str) -> None:
             results.passed.append(name)
 
 
-def run_system_tests(results: Results, options: list[str]) -> None:
+def run_pytest(results: Results, folder: str, options: list[str]) -> None:
     failures = len(results.failed)
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.xml")
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.xml")
         pytest = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-rfEs"]
-        paths = ["-o", "testpaths=tests/system tests/scripts", f"--rootdir={TOP}"]
-        status = subprocess.call([*pytest, *paths, f"--junitxml={report}", *options], cwd=TOP)
+        status = subprocess.call([*pytest, f"--junitxml={report}", *options], cwd=TOP / folder)
         if report.exists():
             add_junit_report(results, report.read_text())
     if status != 0 and len(results.failed) == failures:
-        results.failed.append(f"pytest (exit status {status})")
+        results.failed.append(f"{folder} (pytest's exit status {status})")
 
 
 def fail_unexpected_skips(results: Results, listing: str, environment: str) -> None:
@@ -97,8 +96,10 @@ def main(arguments: list[str]) -> int:
     results = Results()
     if only != "system":
         run_unit_tests(results, Path(build))
+    if only is None:
+        run_pytest(results, "tests/scripts", ["-q"])
     if only != "unit":
-        run_system_tests(results, options)
+        run_pytest(results, "tests/system", options)
     if os.environ.get("CI") == "true":
         environment = "guest" if os.environ.get("HOTLINE_GUEST") else "host"
         fail_unexpected_skips(results, (TOP / ".ci/expected-skips").read_text(), environment)

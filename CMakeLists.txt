@@ -39,10 +39,21 @@ function(embed_file symbol path)
   target_sources(engine PRIVATE ${source})
 endfunction()
 
+find_program(BPF_COMPILER NAMES clang REQUIRED)
+set(bpf_source ${CMAKE_SOURCE_DIR}/src/sample/kernel/sampler.bpf.c)
+set(bpf_object ${CMAKE_BINARY_DIR}/sampler.bpf.o)
+add_custom_command(
+  OUTPUT ${bpf_object}
+  COMMAND ${BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror
+          -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=
+          -I${CMAKE_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -MD -MF ${bpf_object}.d -c ${bpf_source} -o ${bpf_object}
+  DEPENDS ${bpf_source}
+  DEPFILE ${bpf_object}.d)
+embed_file(sampler_bpf ${bpf_object})
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-if(cli_sources)
 add_executable(hotline ${cli_sources})
 target_link_libraries(hotline PRIVATE engine)
-endif()
 
 add_subdirectory(tests)

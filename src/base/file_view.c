@@ -69,6 +69,11 @@ struct file_view *file_view_at(const char *path)
     return root_fd < 0 ? NULL : file_view_new(root_fd, NULL);
 }
 
+struct file_view *file_view_as(const struct file_view *view, const struct credentials *user)
+{
+    return file_view_new(fcntl(view->root_fd, F_DUPFD_CLOEXEC, 0), user);
+}
+
 struct file_view *file_view_retain(struct file_view *view)
 {
     if (view)

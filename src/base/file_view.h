@@ -22,6 +22,8 @@ struct file_view;
 struct file_view *file_view_new(int root_fd, const struct credentials *user);
 /* Our own view, rooted at `path`. NULL sets errno. */
 struct file_view *file_view_at(const char *path);
+/* The same root, with another user's permissions. */
+struct file_view *file_view_as(const struct file_view *view, const struct credentials *user);
 struct file_view *file_view_retain(struct file_view *view);
 void file_view_release(struct file_view *view);
 

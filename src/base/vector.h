@@ -30,14 +30,14 @@ void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size
     } while (0)
 
 /* Sets the count. New items are zero. */
-#define VECTOR_RESIZE(vector, new_count)                                   \
-    do {                                                                   \
-        size_t wanted = (new_count);                                       \
-        VECTOR_RESERVE(vector, wanted);                                    \
-        if (wanted > (vector)->count)                                      \
-            memset((vector)->items + (vector)->count, 0,                   \
-                   (wanted - (vector)->count) * sizeof(*(vector)->items)); \
-        (vector)->count = wanted;                                          \
+#define VECTOR_RESIZE(vector, new_count)                                    \
+    do {                                                                    \
+        size_t resized = (new_count);                                       \
+        VECTOR_RESERVE(vector, resized);                                    \
+        if (resized > (vector)->count)                                      \
+            memset((vector)->items + (vector)->count, 0,                    \
+                   (resized - (vector)->count) * sizeof(*(vector)->items)); \
+        (vector)->count = resized;                                          \
     } while (0)
 
 #define VECTOR_SORT(vector, compare)                                                    \

@@ -27,6 +27,8 @@ static const struct cut_description descriptions[CUT_REASON_COUNT] = {
                              "record from the host"},
     [CUT_KERNEL_DEPTH_LIMIT] = {"kernel-depth-limit",
                                 "the kernel part is deeper than kernel.perf_event_max_stack", NULL},
+    [CUT_NO_ROOM] = {"no-room", "samples came faster than new code's stacks could be copied",
+                     "take fewer, with -F or -c"},
 };
 
 const struct cut_description *cut_reason_describe(unsigned reason)

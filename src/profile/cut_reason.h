@@ -18,6 +18,7 @@ enum cut_reason {
     CUT_FOREIGN_ABI,
     CUT_OTHER_NAMESPACE,
     CUT_KERNEL_DEPTH_LIMIT,
+    CUT_NO_ROOM,
     CUT_REASON_COUNT,
 };
 

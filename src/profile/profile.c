@@ -66,10 +66,15 @@ uint32_t profile_function(struct profile *profile, const char *name, uint32_t ob
     return intern_function(profile, name, object, false);
 }
 
+uint32_t profile_unknown_function(struct profile *profile, uint32_t object)
+{
+    return intern_function(profile, "[unknown]", object, true);
+}
+
 uint32_t profile_unnamed_function(struct profile *profile, uint32_t object, uint64_t offset)
 {
     if (!object)
-        return intern_function(profile, "[unknown]", 0, true);
+        return profile_unknown_function(profile, 0);
 
     const char *file = path_basename(profile_text(profile, profile->objects.items[object].path));
     int length = (int)strlen(file);

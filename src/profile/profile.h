@@ -136,6 +136,8 @@ uint32_t profile_object(struct profile *profile, const char *path, const char *i
 uint32_t profile_function(struct profile *profile, const char *name, uint32_t object);
 /* The function that starts at `offset` and has no symbol. */
 uint32_t profile_unnamed_function(struct profile *profile, uint32_t object, uint64_t offset);
+/* All the unnamed code of an object that is no file, and so has no offsets. */
+uint32_t profile_unknown_function(struct profile *profile, uint32_t object);
 uint32_t profile_location(struct profile *profile, struct location location);
 uint32_t profile_frame(struct profile *profile, struct frame frame);
 uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t frame);

@@ -1,0 +1,280 @@
+#include "capture/namer.h"
+
+#include "base/clock.h"
+#include "symbol/kernel_symbols.h"
+#include "symbol/native_symbols.h"
+
+#include <pthread.h>
+
+struct answer {
+    struct resolution resolution;
+    const char *module;
+};
+
+/* The new frames of one object. */
+struct job {
+    struct job *next;
+    struct code_object *object; /* NULL for the kernel */
+    uint32_t profile_object;
+    VECTOR(uint32_t) frames;
+    VECTOR(uint64_t) addresses;
+
+    struct answer *answers; /* one for each frame */
+    enum object_problem problem;
+    struct arena arena;
+};
+
+struct job_queue {
+    struct job *first;
+    struct job *last;
+};
+
+struct namer {
+    struct profile *profile;
+    struct map open_jobs; /* by profile object */
+    size_t outstanding;
+
+    /* The thread's own. */
+    struct native_symbols *native;
+    struct kernel_symbols *kernel;
+    pthread_t thread;
+    bool is_running;
+
+    pthread_mutex_t lock; /* over what follows */
+    pthread_cond_t has_work;
+    pthread_cond_t is_idle;
+    struct job_queue waiting;
+    struct job_queue done;
+    size_t unfinished;
+    bool should_stop;
+};
+
+static void enqueue(struct job_queue *queue, struct job *job)
+{
+    job->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = job;
+    queue->last = job;
+}
+
+static struct job *dequeue(struct job_queue *queue)
+{
+    struct job *job = queue->first;
+
+    if (job)
+        queue->first = job->next;
+    return job;
+}
+
+static void free_job(struct job *job)
+{
+    code_object_release(job->object);
+    VECTOR_FREE(&job->frames);
+    VECTOR_FREE(&job->addresses);
+    arena_deinit(&job->arena);
+    free(job);
+}
+
+static const char *keep_text(struct job *job, const char *text)
+{
+    return text ? arena_strdup(&job->arena, text) : NULL;
+}
+
+static void keep_resolution(void *context, size_t index, const struct resolution *resolution)
+{
+    struct job *job = context;
+    struct source_location *kept = arena_alloc(&job->arena, resolution->count * sizeof(*kept));
+
+    for (size_t i = 0; i < resolution->count; i++) {
+        const struct source_location *location = &resolution->locations[i];
+
+        kept[i] = (struct source_location){keep_text(job, location->function),
+                                           keep_text(job, location->file), location->line};
+    }
+    job->answers[index].resolution =
+        (struct resolution){kept, resolution->count, resolution->function_start};
+}
+
+static void resolve_kernel(struct namer *namer, struct job *job)
+{
+    for (size_t i = 0; i < job->addresses.count; i++) {
+        struct kernel_symbol symbol;
+
+        if (!kernel_symbols_find(namer->kernel, job->addresses.items[i], &symbol))
+            symbol = (struct kernel_symbol){0};
+        keep_resolution(job, i,
+                        &(struct resolution){&(struct source_location){.function = symbol.name}, 1,
+                                             job->addresses.items[i]});
+        job->answers[i].module = keep_text(job, symbol.module);
+    }
+    if (kernel_symbols_are_hidden(namer->kernel))
+        job->problem = OBJECT_HIDDEN;
+}
+
+static void resolve(struct namer *namer, struct job *job)
+{
+    const struct code_object *object = job->object;
+
+    job->answers = arena_alloc(&job->arena, job->frames.count * sizeof(*job->answers));
+    if (!object)
+        resolve_kernel(namer, job);
+    else if (!native_symbols_resolve(namer->native,
+                                     &(struct native_object){object->file, object->path,
+                                                             object->identity, object->view},
+                                     job->addresses.items, job->addresses.count, NAMES_AND_LINES,
+                                     keep_resolution, job))
+        job->problem = OBJECT_UNREADABLE;
+}
+
+static void *run(void *context)
+{
+    struct namer *namer = context;
+
+    pthread_mutex_lock(&namer->lock);
+    while (!namer->should_stop) {
+        struct job *job = dequeue(&namer->waiting);
+
+        if (!job) {
+            pthread_cond_wait(&namer->has_work, &namer->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&namer->lock);
+        resolve(namer, job);
+        pthread_mutex_lock(&namer->lock);
+        enqueue(&namer->done, job);
+        if (--namer->unfinished == 0)
+            pthread_cond_signal(&namer->is_idle);
+    }
+    pthread_mutex_unlock(&namer->lock);
+    return NULL;
+}
+
+struct error *namer_start(struct profile *profile, const char *const *debug_dirs,
+                          size_t debug_dir_count, struct namer **started)
+{
+    struct namer *namer = xcalloc(1, sizeof(*namer));
+    pthread_condattr_t monotonic;
+
+    *started = namer;
+    namer->profile = profile;
+    namer->native = native_symbols_new(debug_dirs, debug_dir_count);
+    namer->kernel = kernel_symbols_new();
+    pthread_mutex_init(&namer->lock, NULL);
+    pthread_cond_init(&namer->has_work, NULL);
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&namer->is_idle, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+
+    int number = pthread_create(&namer->thread, NULL, run, namer);
+
+    namer->is_running = number == 0;
+    return number ? error_system(number, "cannot start a thread") : NULL;
+}
+
+void namer_free(struct namer *namer)
+{
+    if (!namer)
+        return;
+    pthread_mutex_lock(&namer->lock);
+    namer->should_stop = true;
+    pthread_cond_signal(&namer->has_work);
+    pthread_mutex_unlock(&namer->lock);
+    if (namer->is_running)
+        pthread_join(namer->thread, NULL);
+    for (struct job *job; (job = dequeue(&namer->waiting)) || (job = dequeue(&namer->done));)
+        free_job(job);
+    MAP_EACH (entry, &namer->open_jobs)
+        free_job(entry->pointer);
+    map_deinit(&namer->open_jobs);
+    native_symbols_free(namer->native);
+    kernel_symbols_free(namer->kernel);
+    pthread_cond_destroy(&namer->has_work);
+    pthread_cond_destroy(&namer->is_idle);
+    pthread_mutex_destroy(&namer->lock);
+    free(namer);
+}
+
+void namer_add(struct namer *namer, uint32_t frame, struct code_object *object)
+{
+    const struct frame *raw = &namer->profile->frames.items[frame];
+    struct map_entry *entry = map_insert(&namer->open_jobs, raw->object);
+    struct job *job = entry->pointer;
+
+    if (!job) {
+        entry->pointer = job = xcalloc(1, sizeof(*job));
+        job->object = code_object_retain(object);
+        job->profile_object = raw->object;
+    }
+    VECTOR_PUSH(&job->frames, frame);
+    VECTOR_PUSH(&job->addresses, raw->address);
+}
+
+void namer_submit(struct namer *namer)
+{
+    if (namer->open_jobs.count == 0)
+        return;
+    pthread_mutex_lock(&namer->lock);
+    MAP_EACH (entry, &namer->open_jobs)
+        enqueue(&namer->waiting, entry->pointer);
+    namer->unfinished += namer->open_jobs.count;
+    pthread_mutex_unlock(&namer->lock);
+    pthread_cond_signal(&namer->has_work);
+    namer->outstanding += namer->open_jobs.count;
+    map_deinit(&namer->open_jobs);
+}
+
+static uint32_t location_of(struct profile *profile, uint32_t object,
+                            const struct resolution *resolution)
+{
+    uint32_t outer = 0;
+
+    for (size_t i = resolution->count; i-- > 0;) {
+        const struct source_location *source = &resolution->locations[i];
+        struct location location = {.line = source->line, .inlined_into = outer};
+
+        location.function = source->function ? profile_function(profile, source->function, object)
+                                             : profile_unnamed_function(profile, object,
+                                                                        resolution->function_start);
+        location.file = source->file ? profile_string(profile, source->file) : 0;
+        outer = profile_location(profile, location);
+    }
+    return outer;
+}
+
+static void apply(struct profile *profile, const struct job *job)
+{
+    for (size_t i = 0; i < job->frames.count; i++) {
+        const struct answer *answer = &job->answers[i];
+        SCOPED_FREE char *module = answer->module ? xasprintf("[%s]", answer->module) : NULL;
+        uint32_t object = module ? profile_object(profile, module, "") : job->profile_object;
+
+        profile_name_frame(profile, job->frames.items[i],
+                           location_of(profile, object, &answer->resolution));
+    }
+    if (job->problem)
+        profile->objects.items[job->profile_object].problem = job->problem;
+}
+
+bool namer_collect(struct namer *namer, uint64_t wait_ns)
+{
+    if (namer->outstanding == 0)
+        return true;
+
+    uint64_t end_ns = clock_now(CLOCK_MONOTONIC) + wait_ns;
+    struct timespec end = {(time_t)(end_ns / NS_PER_SECOND), (long)(end_ns % NS_PER_SECOND)};
+
+    pthread_mutex_lock(&namer->lock);
+    while (wait_ns && namer->unfinished &&
+           pthread_cond_timedwait(&namer->is_idle, &namer->lock, &end) == 0)
+        continue;
+
+    struct job_queue done = namer->done;
+
+    namer->done = (struct job_queue){0};
+    pthread_mutex_unlock(&namer->lock);
+    for (struct job *job; (job = dequeue(&done)); namer->outstanding--) {
+        apply(namer->profile, job);
+        free_job(job);
+    }
+    return namer->outstanding == 0;
+}

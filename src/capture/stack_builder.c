@@ -1,0 +1,178 @@
+#include "capture/stack_builder.h"
+
+void stack_builder_deinit(struct stack_builder *builder)
+{
+    jit_frames_deinit(&builder->jit);
+    unwind_cache_deinit(&builder->unwind);
+    VECTOR_FREE(&builder->user.frames);
+}
+
+/* Takes the frames that were walked in the kernel, as far as its idea of the mappings was right.
+ * The first frame in a mapping that it did not know is still right; what it led to is not. */
+static bool take_kernel_walk(struct stack_builder *builder, struct process *process,
+                             const struct batch *batch, const struct sample_record *sample)
+{
+    const uint64_t *addresses = batch_bytes(batch, sample->user_frames);
+    const struct mapping *mapping = NULL;
+
+    for (size_t i = 0; i < sample->user_frames.size / sizeof(*addresses); i++) {
+        VECTOR_PUSH(&builder->user.frames, addresses[i]);
+        if (mapping && addresses[i] >= mapping->start && addresses[i] < mapping->end)
+            continue;
+
+        struct mapping *found = address_space_find(&process->space, addresses[i]);
+
+        if (!found || !found->first_version || found->first_version > sample->version)
+            return false;
+        mapping = found;
+    }
+    return true;
+}
+
+static enum cut_reason find_user_frames(struct stack_builder *builder, struct process *process,
+                                        const struct batch *batch, const struct record *record)
+{
+    const struct sample_record *sample = &record->sample;
+
+    if (!take_kernel_walk(builder, process, batch, sample))
+        return CUT_MAPPING_CHANGED;
+    if (!sample->needs_walk)
+        return sample->cut;
+
+    struct stack_copy copy = {
+        .pieces = batch_bytes(batch, sample->pieces),
+        .size = sample->pieces.size,
+        .beyond = sample->cut,
+        .live_tid = builder->reads_live_stacks ? record->task.tid : 0,
+    };
+
+    return walk_stack(&builder->unwind, &process->space,
+                      *(const struct unwind_state *)batch_bytes(batch, sample->state), &copy,
+                      &builder->user);
+}
+
+static uint32_t profile_object_of(struct stack_builder *builder, struct code_object *object)
+{
+    struct profile *profile = builder->profile;
+
+    if (object->profile_object)
+        return object->profile_object;
+    object->profile_object =
+        profile_object(profile, object->path, object->file ? object->identity : "");
+    if (!object->file)
+        profile->objects.items[object->profile_object].problem = OBJECT_UNREADABLE;
+    builder->has_new_object = true;
+    return object->profile_object;
+}
+
+/* Adds the frame, and asks for its name if it is new. */
+static uint32_t add_frame(struct stack_builder *builder, struct frame frame,
+                          struct code_object *object)
+{
+    size_t known = builder->profile->frames.count;
+    uint32_t id = profile_frame(builder->profile, frame);
+
+    if (id == known && (!object || object->file))
+        namer_add(builder->namer, id, object);
+    return id;
+}
+
+static uint32_t unknown_frame(struct profile *profile)
+{
+    /* Row 0 has the key of zeros, and means "none". */
+    return profile_frame(profile, (struct frame){.kind = FRAME_UNKNOWN, .variant = 1});
+}
+
+static uint32_t user_frame(struct stack_builder *builder, struct process *process,
+                           const struct mapping *mapping, uint64_t address)
+{
+    if (!mapping || mapping->kind == MAPPING_UPROBES)
+        return unknown_frame(builder->profile);
+    if (mapping->kind == MAPPING_GENERATED)
+        return jit_frames_get(&builder->jit, process, address);
+    return add_frame(builder,
+                     (struct frame){.address = address - mapping->bias,
+                                    .object = profile_object_of(builder, mapping->object),
+                                    .kind = FRAME_NATIVE},
+                     mapping->object);
+}
+
+static uint32_t push_user_frames(struct stack_builder *builder, struct process *process,
+                                 uint32_t stack)
+{
+    const struct mapping *mapping = NULL;
+
+    for (size_t i = builder->user.frames.count; i-- > 0;) {
+        uint64_t address = builder->user.frames.items[i];
+
+        if (!mapping || address < mapping->start || address >= mapping->end)
+            mapping = address_space_find(&process->space, address);
+        stack =
+            profile_stack(builder->profile, stack, user_frame(builder, process, mapping, address));
+    }
+    return stack;
+}
+
+static struct frame kernel_frame(struct stack_builder *builder, uint64_t address)
+{
+    if (!builder->kernel_object)
+        builder->kernel_object = profile_object(builder->profile, "[kernel]", "");
+    return (struct frame){
+        .address = address, .object = builder->kernel_object, .kind = FRAME_KERNEL};
+}
+
+static uint32_t push_kernel_frames(struct stack_builder *builder, const uint64_t *addresses,
+                                   size_t count, uint32_t stack)
+{
+    for (size_t i = count; i-- > 0;) {
+        /* All but the innermost are return addresses. */
+        struct frame frame = kernel_frame(builder, addresses[i] - (i > 0));
+
+        stack = profile_stack(builder->profile, stack, add_frame(builder, frame, NULL));
+    }
+    return stack;
+}
+
+uint32_t stack_builder_build(struct stack_builder *builder, struct process *process,
+                             const struct batch *batch, const struct record *record, bool *is_cut)
+{
+    struct profile *profile = builder->profile;
+    const struct sample_record *sample = &record->sample;
+    size_t kernel_count = sample->kernel_frames.size / sizeof(uint64_t);
+    enum cut_reason cut = CUT_NONE;
+    uint32_t stack = 0;
+
+    builder->user.frames.count = 0;
+    if (sample->has_user_part)
+        cut = find_user_frames(builder, process, batch, record);
+    /* Between two programs a thread has the old one's registers and the new one's memory. */
+    if (kernel_count && cut &&
+        (sample->is_in_exec ||
+         (process->is_starting && cut == CUT_UNMAPPED_CODE && builder->user.frames.count == 1))) {
+        builder->user.frames.count = 0;
+        cut = CUT_NONE;
+    }
+    process->is_starting &= builder->user.frames.count == 0;
+    if (!cut && kernel_count >= builder->kernel_depth_limit)
+        cut = CUT_KERNEL_DEPTH_LIMIT;
+    *is_cut = cut != CUT_NONE;
+    if (cut)
+        stack = profile_stack(
+            profile, 0, profile_frame(profile, (struct frame){.address = cut, .kind = FRAME_CUT}));
+    stack = push_user_frames(builder, process, stack);
+    stack =
+        push_kernel_frames(builder, batch_bytes(batch, sample->kernel_frames), kernel_count, stack);
+    return stack ? stack : profile_stack(profile, 0, unknown_frame(profile));
+}
+
+uint32_t stack_builder_unsampled(struct stack_builder *builder)
+{
+    struct profile *profile = builder->profile;
+    struct frame raw = kernel_frame(builder, 0);
+    uint32_t frame = profile_frame(profile, raw);
+    uint32_t function = profile_function(profile, "[kernel, not sampled]", raw.object);
+
+    profile_name_frame(profile, frame,
+                       profile_location(profile, (struct location){.function = function}));
+    return profile_stack(profile, 0, frame);
+}

@@ -1,0 +1,26 @@
+/* Turns a sample's record into a stack of the profile, finishing the walk where it must. */
+#pragma once
+
+#include "capture/jit_frames.h"
+#include "capture/namer.h"
+#include "sample/record.h"
+
+struct stack_builder {
+    struct profile *profile;
+    struct namer *namer;
+    struct jit_frames jit;
+    struct unwind_cache unwind;
+    bool reads_live_stacks;
+    size_t kernel_depth_limit;
+
+    bool has_new_object; /* since the owner last cleared this */
+    uint32_t kernel_object;
+    struct user_stack user;
+};
+
+void stack_builder_deinit(struct stack_builder *builder);
+
+uint32_t stack_builder_build(struct stack_builder *builder, struct process *process,
+                             const struct batch *batch, const struct record *record, bool *is_cut);
+/* The stack that stands for time in the kernel that could not be sampled. */
+uint32_t stack_builder_unsampled(struct stack_builder *builder);

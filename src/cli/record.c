@@ -1,0 +1,260 @@
+/* `hotline record`: its options, checked and turned into a plan. */
+#include "cli/command.h"
+#include "cli/record_run.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct record_settings {
+    uint64_t pid;
+    bool all;
+    const char *cgroup;
+    const char *output;
+    uint64_t frequency;
+    uint64_t period;
+    uint64_t duration_ns;
+    uint64_t delay_ns;
+    uint64_t keep_ns;
+    struct string_list events;
+    struct string_list debug_dirs;
+    int mode;
+    int sampler;
+    bool as_root;
+};
+
+enum mode {
+    MODE_CPU,
+    MODE_OFF_CPU,
+    MODE_WALL
+};
+
+static const char *const MODES[] = {"cpu", "off-cpu", "wall", NULL};
+static const char *const SAMPLERS[] = {
+    [SAMPLER_AUTO] = "auto", [SAMPLER_BPF] = "bpf", [SAMPLER_PERF] = "perf", NULL};
+
+#define FIELD(name) .field = offsetof(struct record_settings, name)
+
+static const struct option_spec OPTIONS[] = {
+    {"pid", 'p', OPTION_NUMBER, FIELD(pid), .value_name = "PID", .maximum = INT32_MAX,
+     .help = "Sample a running process, and the threads and children it starts"},
+    {"all", 'a', OPTION_FLAG, FIELD(all), .help = "Sample the whole system"},
+    {"cgroup", 0, OPTION_TEXT, FIELD(cgroup), .value_name = "PATH",
+     .help = "Sample a cgroup and those below it"},
+    {"output", 'o', OPTION_TEXT, FIELD(output), .value_name = "FILE",
+     .help = "Where to write (hotline.rec); - for standard output"},
+    {"frequency", 'F', OPTION_NUMBER, FIELD(frequency), .value_name = "HZ", .maximum = 100000,
+     .help = "Samples for each second of running (499)"},
+    {"count", 'c', OPTION_NUMBER, FIELD(period), .value_name = "N", .maximum = INT64_MAX,
+     .help = "Take one sample in every N events, instead of a frequency"},
+    {"duration", 'd', OPTION_SECONDS, FIELD(duration_ns), .value_name = "SECONDS",
+     .help = "Stop after this long, and end a command that still runs"},
+    {"delay", 0, OPTION_MOMENT, FIELD(delay_ns), .value_name = "SECONDS",
+     .help = "Start sampling after this long"},
+    {"keep", 0, OPTION_SECONDS, FIELD(keep_ns), .value_name = "SECONDS",
+     .help = "Hold only the latest stretch of samples"},
+    {"event", 'e', OPTION_LIST, FIELD(events), .value_name = "EVENT",
+     .help = "What to sample (cpu-clock); may repeat; `hotline doctor` lists them"},
+    {"mode", 0, OPTION_CHOICE, FIELD(mode), .value_name = "MODE", .choices = MODES,
+     .help = "Which time to see; this version has cpu"},
+    {"sampler", 0, OPTION_CHOICE, FIELD(sampler), .value_name = "SAMPLER", .choices = SAMPLERS,
+     .help = "bpf needs root; auto takes it if it can"},
+    {"debug-dir", 0, OPTION_LIST, FIELD(debug_dirs), .value_name = "DIR",
+     .help = "Look for debug files here too; may repeat"},
+    {"as-root", 0, OPTION_FLAG, FIELD(as_root),
+     .help = "Under sudo, run the command as root and leave the file to root"},
+    {0},
+};
+
+/* The kernel's timers fire at most every 10 microseconds. */
+static const uint64_t SHORTEST_CLOCK_PERIOD_NS = 10000;
+
+/* A plan, and the memory that it points to. */
+struct planner {
+    struct record_plan plan;
+    VECTOR(struct event_kind) events;
+    char *label;
+    char *detail;
+};
+
+static void planner_deinit(struct planner *planner)
+{
+    VECTOR_FREE(&planner->events);
+    free(planner->label);
+    free(planner->detail);
+}
+
+static struct error *check_usage(const struct record_settings *settings, char **command)
+{
+    int targets =
+        (settings->pid != 0) + settings->all + (settings->cgroup != NULL) + (*command != NULL);
+
+    if (targets == 0)
+        return error_hint(error_usage("nothing to record"),
+                          "hotline record -- COMMAND, or -p PID, --cgroup PATH or -a");
+    if (targets > 1)
+        return error_hint(error_usage("give only one of -p, -a, --cgroup and a command"),
+                          "-d SECONDS, to record for a set time");
+    if (settings->frequency && settings->period)
+        return error_hint(error_usage("-F and -c both set the rate"), "only one of them");
+    if (settings->mode != MODE_CPU)
+        return error_hint(
+            error_usage("this version cannot record --mode %s", MODES[settings->mode]),
+            "-e context-switches, to see where threads block");
+    VECTOR_EACH (folder, &settings->debug_dirs.list) {
+        struct stat status;
+
+        if (stat(*folder, &status) != 0 || !S_ISDIR(status.st_mode))
+            return error_new("--debug-dir %s is not a folder", *folder);
+    }
+    return NULL;
+}
+
+static struct error *add_event(struct planner *planner, const char *name, uint64_t period)
+{
+    struct event_kind kind;
+
+    TRY(event_kind_find(name, &kind));
+    if (period && event_kind_is_clock(&kind) && period < SHORTEST_CLOCK_PERIOD_NS)
+        return error_hint(
+            error_usage("%s counts nanoseconds, and -c %" PRIu64 " is too few", kind.name, period),
+            "-F HZ, or -c %" PRIu64 " or more", SHORTEST_CLOCK_PERIOD_NS);
+    VECTOR_EACH (known, &planner->events)
+        if (strcmp(known->name, kind.name) == 0)
+            return NULL;
+    VECTOR_PUSH(&planner->events, kind);
+    return NULL;
+}
+
+static struct error *plan_events(struct planner *planner, const struct record_settings *settings)
+{
+    VECTOR_EACH (option, &settings->events.list) {
+        SCOPED_FREE char *names = xstrdup(*option);
+
+        for (char *rest = names, *name; (name = strsep(&rest, ","));)
+            TRY(add_event(planner, name, settings->period));
+    }
+    if (planner->events.count == 0)
+        TRY(add_event(planner, "cpu-clock", settings->period));
+    planner->plan.capture.request.events = planner->events.items;
+    planner->plan.capture.request.event_count = planner->events.count;
+    return NULL;
+}
+
+static struct error *plan_process(struct planner *planner, uint32_t id)
+{
+    const struct procfs *procfs = &planner->plan.procfs;
+    uint32_t folder = proc_folder(procfs, id);
+    SCOPED_STATUS(status);
+    SCOPED_TASKS(threads);
+
+    if (!proc_read_status(procfs, folder, &status))
+        return error_hint(error_new("cannot sample process %u: there is no such process", id),
+                          "find its id with `pgrep -a NAME`");
+    proc_list_threads(procfs, status.pid, &threads);
+    if (status.has_exited && threads.list.count <= 1)
+        return error_hint(error_new("cannot sample process %u: it has exited", id),
+                          "hotline record -- COMMAND, to sample it from its start");
+
+    SCOPED_FREE char *command_line = proc_read_command_line(folder);
+
+    /* The id of a thread stands for its process. */
+    planner->plan.capture.request.target = (struct target){TARGET_PROCESS, status.pid, NULL};
+    planner->label = xasprintf("process %u", status.pid);
+    planner->detail = xasprintf("%s%s%s", planner->label, *command_line ? ": " : "", command_line);
+    return NULL;
+}
+
+static void plan_command(struct planner *planner, char **command)
+{
+    SCOPED_BUFFER(line);
+
+    for (char **argument = command; *argument; argument++)
+        buffer_printf(&line, "%s%s", argument == command ? "" : " ", *argument);
+    planner->plan.capture.request.target.kind = TARGET_COMMAND;
+    planner->plan.command.arguments = command;
+    planner->label = xstrdup(command[0]);
+    planner->detail = buffer_take_string(&line);
+}
+
+static struct error *plan_target(struct planner *planner, const struct record_settings *settings,
+                                 char **command)
+{
+    struct target *target = &planner->plan.capture.request.target;
+
+    if (settings->pid) {
+        TRY(plan_process(planner, (uint32_t)settings->pid));
+    } else if (*command) {
+        plan_command(planner, command);
+    } else if (settings->cgroup) {
+        *target = (struct target){.kind = TARGET_CGROUP, .cgroup = settings->cgroup};
+        planner->label = xasprintf("cgroup %s", settings->cgroup);
+    } else {
+        target->kind = TARGET_SYSTEM;
+        planner->label = xstrdup("the whole system");
+    }
+    planner->plan.target_label = planner->label;
+    planner->plan.target_detail = planner->detail ? planner->detail : planner->label;
+    return NULL;
+}
+
+static bool read_id(const char *variable, uint32_t *id)
+{
+    const char *text = getenv(variable);
+    char *end = NULL;
+    unsigned long long number = text ? strtoull(text, &end, 10) : 0;
+
+    *id = (uint32_t)number;
+    return text && end != text && *end == '\0' && number < UINT32_MAX;
+}
+
+/* Under sudo, root is only borrowed for sampling. */
+static void plan_owner(struct record_plan *plan, bool as_root)
+{
+    uint32_t uid;
+    uint32_t gid;
+
+    if (as_root || geteuid() != 0 || !read_id("SUDO_UID", &uid) || !read_id("SUDO_GID", &gid) ||
+        uid == 0)
+        uid = gid = UINT32_MAX;
+    plan->command.uid = plan->recording.owner = uid;
+    plan->command.gid = plan->recording.group = gid;
+}
+
+static struct error *run_record(const void *options, char **operands, int *status)
+{
+    const struct record_settings *settings = options;
+    CLEANUP(planner_deinit)
+    struct planner planner = {
+        .plan = {
+            .capture.request.sampler = (enum sampler_choice)settings->sampler,
+            .capture.request.frequency = settings->frequency,
+            .capture.request.period = settings->period,
+            .capture.request.starts_late = settings->delay_ns != 0,
+            .capture.debug_dirs = settings->debug_dirs.list.items,
+            .capture.debug_dir_count = settings->debug_dirs.list.count,
+            .recording = {.path = settings->output, .keep_ns = settings->keep_ns},
+            .command.stdout_to_stderr = strcmp(settings->output, "-") == 0,
+            .delay_ns = settings->delay_ns,
+            .duration_ns = settings->duration_ns,
+        }};
+
+    TRY(check_usage(settings, operands));
+    TRY(procfs_init(&planner.plan.procfs));
+    TRY(plan_events(&planner, settings));
+    TRY(plan_target(&planner, settings, operands));
+    plan_owner(&planner.plan, settings->as_root);
+    return record_run(&planner.plan, status);
+}
+
+const struct command command_record = {
+    .name = "record",
+    .synopsis = "[options] (-p PID | -a | --cgroup PATH | -- COMMAND...)",
+    .summary = "Sample a command, a process, a cgroup or the whole system into a file",
+    .options = OPTIONS,
+    .operands_are_a_command = true,
+    .defaults = &(const struct record_settings){.output = "hotline.rec"},
+    .settings_size = sizeof(struct record_settings),
+    .run = run_record,
+};

@@ -1,0 +1,65 @@
+/* The files that processes run. Each is opened as soon as it is mapped and then held, so that it
+ * can be read after its process has exited and after it was replaced or deleted. */
+#pragma once
+
+#include "base/file_view.h"
+#include "base/map.h"
+#include "sys/proc.h"
+#include "unwind/source.h"
+
+enum object_state {
+    OBJECT_IS_OPEN, /* not looked at yet, as most objects are never sampled */
+    OBJECT_IS_ELF,
+    OBJECT_IS_NOT_ELF, /* a file that holds generated code */
+    OBJECT_IS_MISSING,
+};
+
+struct code_object {
+    unsigned references;
+    uint32_t number;
+    enum object_state state;
+    char *path;
+    struct file_view *view; /* where its debug files are */
+    uint64_t last_mapped;
+
+    int fd; /* while OBJECT_IS_OPEN */
+    uint64_t size;
+    uint64_t modified_ns;
+
+    /* Once OBJECT_IS_ELF. */
+    struct elf_file *file;
+    char *identity;
+    struct unwind_source unwind;
+
+    uint32_t profile_object; /* for the owner of the table; 0 at first */
+};
+
+/* Reads the object's headers, the first time. */
+enum object_state code_object_load(struct code_object *object);
+struct code_object *code_object_retain(struct code_object *object);
+void code_object_release(struct code_object *object);
+
+/* All zeros is an empty table. It keeps a bounded number of objects that nobody maps. */
+struct object_table {
+    struct map by_file;
+    struct code_object *vdso;
+    uint64_t clock;
+    uint32_t last_number;
+    size_t count_after_sweep;
+};
+
+void object_table_deinit(struct object_table *table);
+
+/* How to reach the files of the process that mapped a range. */
+struct mapper {
+    uint32_t folder; /* in /proc */
+    struct file_view *view;
+    bool view_is_inherited;  /* it exited before we could look, so it may have changed its user */
+    uint64_t mapped_unix_ns; /* 0 when unknown */
+};
+
+/* These return a new reference. The first returns NULL for a file that is not held already. */
+struct code_object *object_table_find(struct object_table *table, const struct code_range *range);
+struct code_object *object_table_open(struct object_table *table, const struct code_range *range,
+                                      const struct mapper *mapper);
+struct code_object *object_table_vdso(struct object_table *table);

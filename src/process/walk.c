@@ -1,0 +1,164 @@
+#include "process/walk.h"
+
+#include "unwind/step.h"
+
+#include <sys/uio.h>
+
+struct walk {
+    struct unwind_cache *cache;
+    struct address_space *space;
+    const struct stack_copy *copy;
+    struct user_stack *stack;
+    struct unwind_state state;
+    /* Once the walk has left the copy for the thread's live memory: how many frames it had. */
+    size_t frames_from_copy;
+};
+
+static bool read_from_copy(const struct stack_copy *copy, uint64_t address, __u64 *word)
+{
+    for (const uint8_t *at = copy->pieces; at < copy->pieces + copy->size;) {
+        const struct stack_piece *piece = (const void *)at;
+        uint64_t offset = address - piece->address;
+
+        at += sizeof(*piece);
+        if (offset < piece->size && piece->size - offset >= sizeof(*word)) {
+            memcpy(word, at + offset, sizeof(*word));
+            return true;
+        }
+        at += piece->size;
+    }
+    return false;
+}
+
+static int unwind_read(void *memory, __u64 address, __u64 *word)
+{
+    const struct walk *walk = memory;
+    struct iovec ours = {word, sizeof(*word)};
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    struct iovec theirs = {(void *)(uintptr_t)address, sizeof(*word)};
+
+    return read_from_copy(walk->copy, address, word) ||
+           (walk->frames_from_copy && process_vm_readv((pid_t)walk->copy->live_tid, &ours, 1,
+                                                       &theirs, 1, 0) == sizeof(*word));
+}
+
+/* perf copies one stack, and a handler on an alternate stack interrupted code on another. That one
+ * stays as it is while the handler runs, so it is read from the thread. As the handler may have
+ * returned since, each frame from there has to prove itself. */
+static void leave_copy_if_needed(struct walk *walk)
+{
+    __u64 word;
+
+    if (walk->copy->live_tid && !walk->frames_from_copy &&
+        !read_from_copy(walk->copy, walk->state.registers[ARCH_SP], &word))
+        walk->frames_from_copy = walk->stack->frames.count + 1;
+}
+
+static bool is_proven(const struct walk *walk, struct mapping *mapping,
+                      const struct unwind_rule *rule)
+{
+    size_t count = walk->stack->frames.count;
+
+    if (!walk->frames_from_copy || count < walk->frames_from_copy ||
+        !walk->state.follows_instruction || rule->kind == RULE_SIGNAL || !mapping->object)
+        return true;
+
+    /* The interrupted function is certain, so its caller can be held to more. */
+    uint64_t callee = VECTOR_LAST(&walk->stack->frames);
+    bool checks_callee =
+        count == walk->frames_from_copy && callee >= mapping->start && callee < mapping->end;
+
+    return unwind_source_has_call(&mapping->object->unwind, walk->state.pc - mapping->bias,
+                                  checks_callee ? callee - mapping->bias : 0);
+}
+
+static enum cut_reason find_rule(struct walk *walk, struct mapping *mapping,
+                                 struct unwind_rule *rule)
+{
+    struct code_object *object = mapping->object;
+
+    if (mapping->kind == MAPPING_UPROBES)
+        return CUT_URETPROBE;
+    if (object && object->state != OBJECT_IS_ELF)
+        return CUT_OBJECT_UNREADABLE;
+    if (object && object->file->machine != ARCH_ELF_MACHINE)
+        return CUT_FOREIGN_ABI;
+    *rule = object ? unwind_cache_find(walk->cache, &object->unwind,
+                                       unwind_address(&walk->state) - mapping->bias,
+                                       walk->state.follows_instruction)
+                   : (struct unwind_rule){.kind = RULE_GENERATED};
+    walk->space->wanted_changed |= !mapping->is_wanted;
+    mapping->is_wanted = true;
+    return CUT_NONE;
+}
+
+/* A uretprobe swaps a return address for its trampoline. The BPF sampler's copy has the original.
+ */
+static struct mapping *find_mapping(struct walk *walk)
+{
+    struct unwind_state *state = &walk->state;
+    struct mapping *mapping = address_space_find(walk->space, unwind_address(state));
+
+    if (mapping && mapping->kind != MAPPING_UPROBES)
+        return mapping;
+
+    struct mapping *probes = address_space_find(walk->space, state->pc);
+    __u64 original;
+
+    if (!probes || probes->kind != MAPPING_UPROBES)
+        return mapping;
+    if (!walk->stack->frames.count ||
+        !read_from_copy(walk->copy, state->registers[ARCH_SP] - ARCH_WORD, &original) ||
+        original == state->pc)
+        return probes;
+    state->pc = original;
+    return address_space_find(walk->space, unwind_address(state));
+}
+
+static int visit_frame(struct walk *walk)
+{
+    size_t depth = walk->stack->frames.count;
+    struct unwind_rule rule = {0};
+
+    if (depth >= UNWIND_DEPTH_LIMIT)
+        return CUT_DEPTH_LIMIT;
+
+    struct mapping *mapping = find_mapping(walk);
+
+    /* Only the first address is sure to be code. */
+    if (!mapping && depth > 0)
+        return walk->state.has_guessed ? CUT_NO_UNWIND_INFO : CUT_UNMAPPED_CODE;
+
+    enum cut_reason reason = mapping ? find_rule(walk, mapping, &rule) : CUT_UNMAPPED_CODE;
+
+    if (!reason && !is_proven(walk, mapping, &rule))
+        return CUT_OTHER_STACK;
+    VECTOR_PUSH(&walk->stack->frames, unwind_frame_address(&walk->state, &rule, (__u32)depth));
+    if (reason)
+        return (int)reason;
+
+    int outcome = unwind_step(&walk->state, walk, &rule);
+
+    if (outcome == STEP_MOVED && rule.kind == RULE_SIGNAL)
+        leave_copy_if_needed(walk);
+    return outcome;
+}
+
+enum cut_reason walk_stack(struct unwind_cache *cache, struct address_space *space,
+                           struct unwind_state state, const struct stack_copy *copy,
+                           struct user_stack *stack)
+{
+    struct walk walk = {cache, space, copy, stack, state, 0};
+    int outcome;
+
+    do
+        outcome = visit_frame(&walk);
+    while (outcome == STEP_MOVED);
+
+    if (outcome != STEP_AT_ROOT && walk.frames_from_copy) {
+        if (stack->frames.count > walk.frames_from_copy)
+            stack->frames.count = walk.frames_from_copy;
+        return CUT_OTHER_STACK;
+    }
+    return outcome == CUT_STACK_UNREADABLE ? copy->beyond : (enum cut_reason)outcome;
+}

@@ -1,0 +1,294 @@
+/* The sampler that walks stacks in the kernel.
+ *
+ * Its timers belong to CPUs, not to tasks, and the program picks out the target. A task's own timer
+ * starts a whole period after the task does and stops before its exit is over, which hides a tenth
+ * of the time of short processes. */
+#include "sample/bpf_program.h"
+#include "sample/session.h"
+
+#include "base/file.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdio.h>
+
+static const size_t RING_BUDGET = 8 * MIB;
+/* For events that are sampled every time they happen. */
+static const size_t FLOOD_RING_BUDGET = 32 * MIB;
+static const size_t SMALLEST_RING = 512 * KIB;
+
+enum {
+    FAMILY_ROWS = 1 << 20,
+    SYSTEM_ROWS = 1 << 22
+};
+
+struct bpf_state {
+    struct loaded_program program;
+    VECTOR(int) links;
+    uint64_t last_version;
+};
+
+static bool keep_link(struct bpf_state *state, int fd)
+{
+    if (fd >= 0)
+        VECTOR_PUSH(&state->links, fd);
+    return fd >= 0;
+}
+
+static bool attach_event(struct session *session, const struct cpu_rings *rings, uint32_t index)
+{
+    struct bpf_state *state = session->backend_state;
+    struct perf_event_attr attributes = session_sampling_attributes(session, index, true);
+    bool is_tracepoint = attributes.type == PERF_TYPE_TRACEPOINT;
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = index);
+
+    /* A program on a tracepoint runs on every CPU, whether or not its event is enabled. */
+    if (is_tracepoint && rings != session->rings.items)
+        return true;
+
+    int fd = session_add_event(
+        session, attributes, session_scope(session, -1, rings->cpu), rings,
+        (struct open_event){.role = is_tracepoint ? ROLE_OUTPUT : ROLE_SAMPLING, .index = index});
+    int program = is_tracepoint ? state->program.on_tracepoint : state->program.on_overflow;
+
+    return fd >= 0 && keep_link(state, bpf_link_create(program, fd, BPF_PERF_EVENT, &options));
+}
+
+static bool attach_cpu(struct session *session, const struct cpu_rings *rings)
+{
+    const struct bpf_state *state = session->backend_state;
+    const struct perf_event_attr output = {.type = PERF_TYPE_SOFTWARE,
+                                           .config = PERF_COUNT_SW_BPF_OUTPUT,
+                                           .sample_type = PERF_SAMPLE_RAW,
+                                           .sample_period = 1};
+    int fd = session_add_event(session, output, (struct perf_scope){-1, rings->cpu, false}, rings,
+                               (struct open_event){.role = ROLE_OUTPUT});
+
+    if (fd < 0 || bpf_map_update_elem(state->program.output, &rings->cpu, &fd, BPF_ANY) != 0 ||
+        session_add_event(session, session_history_attributes(),
+                          session_scope(session, -1, rings->cpu), rings,
+                          (struct open_event){.role = ROLE_HISTORY}) < 0)
+        return false;
+    for (uint32_t index = 0; index < session->request.event_count; index++)
+        if (!attach_event(session, rings, index))
+            return false;
+    return true;
+}
+
+static struct error *select_tasks(struct session *session, const struct bpf_program_needs *needs)
+{
+    struct bpf_state *state = session->backend_state;
+    uint32_t pid = session->request.target.pid;
+    const uint32_t first = 0;
+
+    if (needs->settings.tasks == SAMPLE_MEMBERS) {
+        state->program.shared->members[pid % PID_LIMIT / 64] = 1ULL << pid % 64;
+        if (!keep_link(state,
+                       bpf_raw_tracepoint_open("sched_process_fork", state->program.on_fork)))
+            return error_hint(error_system(errno, "cannot follow new processes"), "--sampler perf");
+    }
+    if (needs->settings.tasks == SAMPLE_CGROUP && needs->tracepoints &&
+        bpf_map_update_elem(state->program.cgroup, &first, &session->cgroup_fd, BPF_ANY) != 0)
+        return error_hint(error_new("BPF can limit tracepoints only to a cgroup2 group"),
+                          "--sampler perf");
+    return NULL;
+}
+
+static struct bpf_program_needs needs_of(const struct sample_request *request)
+{
+    bool is_family = target_is_family(&request->target);
+    struct bpf_program_needs needs = {
+        .settings.tasks = is_family ? SAMPLE_MEMBERS : SAMPLE_EVERYONE,
+        .settings.pid_namespace = host_pid_namespace(),
+        .settings.row_mask = (is_family ? FAMILY_ROWS : SYSTEM_ROWS) - 1,
+        .settings.tracepoint_period = request->period ? request->period : 1,
+    };
+
+    if (request->target.kind == TARGET_CGROUP)
+        needs.settings.tasks = SAMPLE_CGROUP;
+    for (size_t i = 0; i < request->event_count; i++) {
+        needs.tracepoints |= request->events[i].type == PERF_TYPE_TRACEPOINT;
+        needs.overflows |= request->events[i].type != PERF_TYPE_TRACEPOINT;
+    }
+    return needs;
+}
+
+static size_t ring_size(const struct session *session)
+{
+    size_t budget = RING_BUDGET;
+
+    for (uint32_t index = 0; index < session->request.event_count; index++)
+        if (!session_sampling_attributes(session, index, true).freq)
+            budget = FLOOD_RING_BUDGET;
+    return budget / session->cpus.online.count;
+}
+
+static struct error *open_backend(struct session *session)
+{
+    struct bpf_state *state = xcalloc(1, sizeof(*state));
+    struct bpf_program_needs needs = needs_of(&session->request);
+
+    session->backend_state = state;
+    TRY(bpf_program_check());
+    TRY(session_open_rings(session, ring_size(session), SMALLEST_RING));
+    needs.settings.copy_budget = (uint32_t)(session->rings.items[0].samples.size / 4 * 3);
+    TRY(bpf_program_load(&needs, &state->program));
+    session->tables = state->program.tables;
+    session->row_capacity = needs.settings.row_mask + 1;
+    VECTOR_EACH (rings, &session->rings)
+        if (!attach_cpu(session, rings))
+            return session_explain(session, errno);
+    return select_tasks(session, &needs);
+}
+
+static void set_sampling(struct session *session, bool is_on)
+{
+    const struct bpf_state *state = session->backend_state;
+
+    __atomic_store_n(&state->program.shared->is_sampling, is_on, __ATOMIC_SEQ_CST);
+}
+
+static struct span store_next(struct reader *message, struct batch *batch, size_t size)
+{
+    const uint8_t *bytes = reader_bytes(message, size);
+
+    return batch_store(batch, bytes, bytes ? size : 0);
+}
+
+static void decode_piece(struct reader *message, struct batch *batch, struct span *pieces)
+{
+    bool is_first = reader_u32(message) == MESSAGE_FIRST_PIECE;
+    uint32_t size = reader_u32(message);
+    uint64_t address = reader_u64(message);
+    const uint8_t *data = reader_bytes(message, size);
+
+    if (is_first)
+        *pieces = (struct span){0};
+    if (data)
+        batch_store_piece(batch, pieces, address, data, size);
+}
+
+static bool decode(struct session *session, struct reader *body, struct batch *batch,
+                   struct partial_sample *partial)
+{
+    const struct bpf_state *state = session->backend_state;
+    struct reader message = reader_slice(body, reader_u32(body));
+    struct reader peek = message;
+    struct bpf_sample header;
+
+    if (reader_u32(&peek) != MESSAGE_SAMPLE) {
+        decode_piece(&message, batch, &partial->pieces);
+        return false;
+    }
+
+    const uint8_t *bytes = reader_bytes(&message, sizeof(header));
+
+    if (!bytes)
+        return false;
+    memcpy(&header, bytes, sizeof(header));
+
+    struct sample_record *sample = &partial->record.sample;
+
+    *sample = (struct sample_record){
+        .period = header.period,
+        .event = header.event,
+        .has_user_part = header.flags & SAMPLE_HAS_USER,
+        .is_in_exec = header.flags & SAMPLE_IN_EXEC,
+        .needs_walk = header.flags & SAMPLE_HANDED_OVER,
+        .cut = header.cut,
+        .pieces = header.flags & SAMPLE_HAS_PIECES ? partial->pieces : (struct span){0},
+        .exec_id = header.exec_id,
+        .version = header.version,
+    };
+    sample->kernel_frames = store_next(&message, batch, header.kernel_count * sizeof(uint64_t));
+    sample->user_frames = store_next(&message, batch, header.user_count * sizeof(uint64_t));
+    if (sample->needs_walk)
+        sample->state = store_next(&message, batch, sizeof(struct unwind_state));
+    memcpy(partial->record.name, header.name, sizeof(header.name) - 1);
+    __atomic_store_n(&state->program.cpus[partial->cpu].drained, header.copied, __ATOMIC_RELAXED);
+    return !message.failed;
+}
+
+static uint64_t count_lost(struct session *session, uint32_t index)
+{
+    const struct bpf_state *state = session->backend_state;
+
+    return __atomic_load_n(&state->program.shared->lost[index], __ATOMIC_RELAXED);
+}
+
+static struct bpf_mapping describe(const struct mapping *mapping)
+{
+    struct bpf_mapping described = {
+        .start = mapping->start, .end = mapping->end, .bias = mapping->bias};
+    const struct elf_file *file = mapping->object ? mapping->object->file : NULL;
+    uint64_t id_address;
+    uint64_t code_address;
+
+    if (!file)
+        return described;
+    described.object = mapping->object->number;
+    VECTOR_EACH (segment, &file->segments) {
+        /* Where its code is in memory and in the link gives the distance between the two. */
+        code_address = segment->offset + mapping->bias;
+        if (segment->type == PT_LOAD && segment->flags & PF_X && code_address >= mapping->start &&
+            code_address < mapping->end && file->build_id_size >= sizeof(described.proof) &&
+            elf_file_address_of(file, file->build_id_offset, &id_address)) {
+            described.proof_address = code_address - segment->address + id_address;
+            memcpy(&described.proof, file->build_id, sizeof(described.proof));
+        }
+    }
+    return described;
+}
+
+static void publish(struct session *session, struct process *process)
+{
+    struct bpf_state *state = session->backend_state;
+    struct bpf_process list = {.exec_id = process->exec_id, .version = ++state->last_version};
+    bool overflows = false;
+
+    VECTOR_EACH (mapping, &process->space.mappings) {
+        overflows |= mapping->is_wanted && list.count == MAPPING_LIMIT;
+        if (!mapping->is_wanted || overflows)
+            continue;
+        list.mappings[list.count++] = describe(mapping);
+        if (!mapping->first_version)
+            mapping->first_version = list.version;
+    }
+    /* Start again, and those that still matter will be asked for. */
+    if (overflows)
+        VECTOR_EACH (mapping, &process->space.mappings)
+            mapping->is_wanted = false;
+    process->is_published |=
+        bpf_map_update_elem(state->program.processes, &process->pid, &list, BPF_ANY) == 0;
+}
+
+static void withdraw(struct session *session, struct process *process)
+{
+    const struct bpf_state *state = session->backend_state;
+
+    if (process->is_published)
+        bpf_map_delete_elem(state->program.processes, &process->pid);
+    process->is_published = false;
+}
+
+static void close_backend(struct session *session)
+{
+    struct bpf_state *state = session->backend_state;
+
+    VECTOR_EACH (link, &state->links)
+        fd_close(link);
+    VECTOR_FREE(&state->links);
+    bpf_program_unload(&state->program);
+    free(state);
+}
+
+const struct backend backend_bpf = {
+    .name = "bpf",
+    .open = open_backend,
+    .set_sampling = set_sampling,
+    .decode = decode,
+    .lost = count_lost,
+    .publish = publish,
+    .withdraw = withdraw,
+    .close = close_backend,
+};

@@ -1,0 +1,275 @@
+#include "sample/drain.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum {
+    QUIET_WAIT_MS = 100,
+    /* After a record of history, later ones wait this long, so that a build does not wake us for
+     * each. It is short so that files are opened while their processes live. */
+    BUSY_WAIT_MS = 4,
+    PRIORITY = -10,
+    /* The task and the time, at the end of a record of history. */
+    TRAILER_SIZE = 16,
+};
+
+/* Beyond this the rings are left to overflow, which the kernel counts. */
+static const size_t BATCH_LIMIT = 16 * MIB;
+
+struct drain {
+    struct session *session;
+    const struct backend *backend;
+    int64_t clock_offset_ns;
+    int ready_fd;
+    int stop_fd;
+    pthread_t thread;
+    bool is_running;
+
+    pthread_mutex_t lock; /* over what follows */
+    struct batch batch;
+    struct buffer scratch;
+};
+
+static struct task_id read_task(struct reader *reader)
+{
+    uint32_t pid = reader_u32(reader);
+
+    return (struct task_id){pid, reader_u32(reader)};
+}
+
+static struct reader body_of(const struct perf_event_header *header)
+{
+    return reader_of(header + 1, header->size - sizeof(*header), HOST_IS_BIG_ENDIAN);
+}
+
+static void count_other(struct session *session, const struct perf_event_header *header)
+{
+    struct reader body = body_of(header);
+
+    reader_u64(&body);
+    if (header->type == PERF_RECORD_LOST)
+        session->reported_lost += reader_u64(&body);
+    else if (header->type == PERF_RECORD_THROTTLE)
+        session->throttles++;
+    else if (header->type == PERF_RECORD_SWITCH && header->misc & PERF_RECORD_MISC_SWITCH_OUT)
+        session->switches++;
+}
+
+static void drain_samples(struct drain *drain, struct cpu_rings *rings, uint64_t until_ns)
+{
+    struct perf_ring *ring = &rings->samples;
+    struct partial_sample partial = {.cpu = rings->cpu};
+    uint64_t whole_up_to = ring->position;
+
+    perf_ring_refresh(ring);
+    for (const struct perf_event_header *header;
+         (header = perf_ring_peek(ring, &drain->scratch));) {
+        struct reader body = body_of(header);
+
+        partial.record = (struct record){.type = RECORD_SAMPLE, .task = read_task(&body)};
+        partial.record.time_ns = reader_u64(&body) + (uint64_t)drain->clock_offset_ns;
+        if (header->type != PERF_RECORD_SAMPLE) {
+            count_other(drain->session, header);
+        } else if (partial.record.time_ns >= until_ns) {
+            break;
+        } else if (drain->backend->decode(drain->session, &body, &drain->batch, &partial)) {
+            VECTOR_PUSH(&drain->batch.records, partial.record);
+            partial.pieces = (struct span){0};
+        }
+        ring->position += header->size;
+        if (!partial.pieces.size) {
+            whole_up_to = ring->position;
+            perf_ring_release(ring);
+        }
+    }
+    /* Pieces whose sample has yet to come are read again with it. */
+    ring->position = whole_up_to;
+}
+
+static void decode_map(struct reader *body, struct batch *batch, struct record *record)
+{
+    struct code_range *range = &record->map.range;
+
+    record->type = RECORD_MAP;
+    record->task = read_task(body);
+    range->start = reader_u64(body);
+    range->end = range->start + reader_u64(body);
+    range->offset = reader_u64(body);
+
+    uint32_t device_major = reader_u32(body);
+
+    range->device = makedev(device_major, reader_u32(body));
+    range->inode = reader_u64(body);
+    range->generation = reader_u64(body);
+    reader_u64(body); /* protection and flags */
+
+    const char *path = reader_string(body);
+
+    record->map.path = batch_store(batch, path, strlen(path) + 1);
+}
+
+static bool decode_history(const struct perf_event_header *header, struct batch *batch,
+                           struct record *record)
+{
+    struct reader body = body_of(header);
+
+    switch (header->type) {
+    case PERF_RECORD_MMAP2:
+        decode_map(&body, batch, record);
+        return true;
+    case PERF_RECORD_COMM:
+        record->type = header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_RENAME;
+        record->task = read_task(&body);
+        snprintf(record->name, sizeof(record->name), "%s", reader_string(&body));
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        record->type = header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+        record->task.pid = reader_u32(&body);
+        record->parent.pid = reader_u32(&body);
+        record->task.tid = reader_u32(&body);
+        record->parent.tid = reader_u32(&body);
+        return true;
+    case PERF_RECORD_LOST:
+        record->type = RECORD_HISTORY_LOST;
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Returns whether the ring had anything. */
+static bool drain_history(struct drain *drain, struct perf_ring *ring, uint64_t until_ns)
+{
+    perf_ring_refresh(ring);
+
+    bool had_any = ring->position != ring->end;
+
+    for (const struct perf_event_header *header; (header = perf_ring_peek(ring, &drain->scratch));
+         ring->position += header->size) {
+        struct reader trailer = body_of(header);
+        struct record record = {0};
+
+        reader_seek(&trailer, reader_left(&trailer) - TRAILER_SIZE);
+        read_task(&trailer);
+        record.time_ns = reader_u64(&trailer) + (uint64_t)drain->clock_offset_ns;
+        if (record.time_ns >= until_ns)
+            break;
+        if (decode_history(header, &drain->batch, &record))
+            VECTOR_PUSH(&drain->batch.records, record);
+    }
+    perf_ring_release(ring);
+    return had_any;
+}
+
+/* Whatever caused a record from before `now` was written before `now`, on whichever CPU. So a batch
+ * never needs anything from the next. Returns whether there was history. */
+static bool drain_all(struct drain *drain)
+{
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    bool had_history = false;
+
+    VECTOR_EACH (rings, &drain->session->rings) {
+        drain_samples(drain, rings, now);
+        had_history |= drain_history(drain, &rings->history, now);
+    }
+    return had_history;
+}
+
+static void *run(void *context)
+{
+    struct drain *drain = context;
+    SCOPED_VECTOR(struct pollfd) fds = {0};
+    bool is_busy = false;
+
+    /* Only root may, and then a busy machine does not starve us. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIORITY);
+    VECTOR_PUSH(&fds, (struct pollfd){drain->stop_fd, POLLIN, 0});
+    VECTOR_EACH (rings, &drain->session->rings)
+        VECTOR_PUSH(&fds, (struct pollfd){rings->samples.fd, POLLIN, 0});
+
+    size_t count_when_busy = fds.count;
+
+    VECTOR_EACH (rings, &drain->session->rings)
+        VECTOR_PUSH(&fds, (struct pollfd){rings->history.fd, POLLIN, 0});
+    while (!fds.items[0].revents) {
+        poll(fds.items, is_busy ? count_when_busy : fds.count,
+             is_busy ? BUSY_WAIT_MS : QUIET_WAIT_MS);
+        pthread_mutex_lock(&drain->lock);
+        is_busy = batch_size(&drain->batch) >= BATCH_LIMIT || drain_all(drain);
+
+        bool has_records = drain->batch.records.count > 0;
+
+        pthread_mutex_unlock(&drain->lock);
+        if (has_records)
+            eventfd_write(drain->ready_fd, 1);
+    }
+    return NULL;
+}
+
+struct error *drain_start(struct session *session, const struct backend *backend,
+                          struct drain **started)
+{
+    struct drain *drain = xcalloc(1, sizeof(*drain));
+
+    *started = drain;
+    drain->session = session;
+    drain->backend = backend;
+    drain->clock_offset_ns = host_clock_offset_ns();
+    drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    drain->stop_fd = eventfd(0, EFD_CLOEXEC);
+    pthread_mutex_init(&drain->lock, NULL);
+
+    int number = drain->ready_fd < 0 || drain->stop_fd < 0
+                     ? errno
+                     : pthread_create(&drain->thread, NULL, run, drain);
+
+    drain->is_running = number == 0;
+    return number ? error_system(number, "cannot start a thread") : NULL;
+}
+
+int drain_fd(const struct drain *drain)
+{
+    return drain->ready_fd;
+}
+
+void drain_take(struct drain *drain, bool up_to_now, struct batch *batch)
+{
+    struct batch used = *batch;
+    eventfd_t unused;
+
+    used.records.count = used.bytes.size = 0;
+    eventfd_read(drain->ready_fd, &unused);
+    pthread_mutex_lock(&drain->lock);
+    if (up_to_now)
+        drain_all(drain);
+    *batch = drain->batch;
+    drain->batch = used;
+    pthread_mutex_unlock(&drain->lock);
+    batch_sort(batch);
+}
+
+void drain_free(struct drain *drain)
+{
+    if (!drain)
+        return;
+    if (drain->is_running) {
+        eventfd_write(drain->stop_fd, 1);
+        pthread_join(drain->thread, NULL);
+    }
+    pthread_mutex_destroy(&drain->lock);
+    batch_deinit(&drain->batch);
+    buffer_deinit(&drain->scratch);
+    fd_close(&drain->ready_fd);
+    fd_close(&drain->stop_fd);
+    free(drain);
+}

@@ -1,0 +1,123 @@
+/* Sends user space the rest of a stack that the kernel has no tables for yet. Unlike perf's own
+ * copy, this one is only as long as the stack, steps over untouched pages, and can exceed 64 KB. */
+#pragma once
+
+#include "profile/cut_reason.h"
+#include "sample/kernel/maps.h"
+
+enum {
+    COPY_LIMIT = 1024 * 1024,
+    /* For a stack whose top we do not know, such as a coroutine's. */
+    BLIND_COPY_SIZE = 64 * 1024,
+    STACK_SIZE_LIMIT = 256 * 1024 * 1024,
+    RED_ZONE = 128,
+    SIGNAL_FRAME_SEARCH = 16 * 1024,
+    URETPROBE_LIMIT = 64,
+};
+
+struct copy {
+    void *context;
+    struct scratch *scratch;
+    struct bpf_cpu *cpu;
+};
+
+/* Sends the scratch's piece. Returns 0 if there is no room, which is kept for samples. */
+SHARED_INLINE int send_piece(struct copy *copy, __u64 address, __u32 size)
+{
+    struct bpf_sample *sample = &copy->scratch->sample;
+    struct bpf_piece *piece = &copy->scratch->piece;
+
+    piece->kind = sample->flags & SAMPLE_HAS_PIECES ? MESSAGE_PIECE : MESSAGE_FIRST_PIECE;
+    piece->address = address;
+    piece->size = size;
+    if (copy->cpu->copied - copy->cpu->drained >= settings.copy_budget ||
+        bpf_perf_event_output(copy->context, &output_map, BPF_F_CURRENT_CPU, piece,
+                              sizeof(*piece) - PIECE_SIZE + size) != 0) {
+        sample->cut = CUT_NO_ROOM;
+        return 0;
+    }
+    copy->cpu->copied += size;
+    sample->flags |= SAMPLE_HAS_PIECES;
+    return 1;
+}
+
+static long send_page(__u32 index, void *data)
+{
+    struct copy *copy = data;
+    __u64 address = copy->scratch->cursor + (__u64)index * PIECE_SIZE;
+
+    return read_user(copy->scratch->piece.data, PIECE_SIZE, address) &&
+           !send_piece(copy, address, PIECE_SIZE);
+}
+
+SHARED_INLINE void send_range(struct copy *copy, __u64 sp, __u64 top)
+{
+    __u64 start = (sp - RED_ZONE) & ~(__u64)(PIECE_SIZE - 1);
+    __u64 size = top - start;
+
+    if (size > COPY_LIMIT) {
+        size = COPY_LIMIT;
+        copy->scratch->sample.cut = CUT_COPY_LIMIT;
+    }
+    copy->scratch->cursor = start;
+    bpf_loop((size + PIECE_SIZE - 1) / PIECE_SIZE, send_page, copy, 0);
+}
+
+/* The kernel keeps the return addresses that its uretprobes replaced. */
+static long send_return_address(__u32 index, void *data)
+{
+    struct copy *copy = data;
+    const struct return_instance *instance = (const void *)copy->scratch->cursor;
+
+    (void)index;
+    if (!instance)
+        return 1;
+    *(__u64 *)copy->scratch->piece.data = BPF_CORE_READ(instance, orig_ret_vaddr);
+    copy->scratch->cursor = (__u64)BPF_CORE_READ(instance, next);
+    return !send_piece(copy, BPF_CORE_READ(instance, stack), sizeof(__u64));
+}
+
+/* The first signal frame is near the top of the alternate stack, and names that stack's base. */
+static long find_interrupted_sp(__u32 index, void *data)
+{
+    struct copy *copy = data;
+    const struct task_struct *task = bpf_get_current_task_btf();
+    __u64 context = ((task->sas_ss_sp + task->sas_ss_size) & ~15ULL) - (__u64)index * 16;
+    __u64 base;
+
+    return read_user(&base, sizeof(base), context + (__u64)ARCH_SIGNAL_STACK_BASE * ARCH_WORD) &&
+           base == task->sas_ss_sp &&
+           read_user(&copy->scratch->cursor, sizeof(__u64),
+                     context + (__u64)ARCH_SIGNAL_SP * ARCH_WORD) &&
+           copy->scratch->cursor - base > task->sas_ss_size;
+}
+
+/* The main stack ends at the program's arguments, and a thread's at its thread-local storage. */
+SHARED_INLINE __u64 find_top(const struct task_struct *task, __u64 sp)
+{
+    __u64 to_arguments = task->mm->start_stack - sp;
+    __u64 to_storage = task->thread.ARCH_THREAD_POINTER - sp;
+
+    if (to_storage < STACK_SIZE_LIMIT / 4 && to_storage < to_arguments)
+        return sp + to_storage;
+    return sp + (to_arguments < STACK_SIZE_LIMIT ? to_arguments + 1 : BLIND_COPY_SIZE);
+}
+
+SHARED_INLINE void send_stack(struct copy *copy)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *scratch = copy->scratch;
+    __u64 sp = scratch->state.registers[ARCH_SP];
+
+    scratch->sample.cut = CUT_STACK_UNREADABLE;
+    if (bpf_core_field_exists(task->utask)) {
+        scratch->cursor = (__u64)BPF_CORE_READ(task, utask, return_instances);
+        bpf_loop(URETPROBE_LIMIT, send_return_address, copy, 0);
+    }
+    if (sp - task->sas_ss_sp < task->sas_ss_size) {
+        send_range(copy, sp, task->sas_ss_sp + task->sas_ss_size);
+        bpf_loop(SIGNAL_FRAME_SEARCH / 16, find_interrupted_sp, copy, 0);
+        sp = scratch->cursor;
+    }
+    send_range(copy, sp, find_top(task, sp));
+}

@@ -1,0 +1,192 @@
+/* The kernel half of the BPF sampler. SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#include "sample/kernel/copy.h"
+#include "sample/kernel/walk.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+enum {
+    PID_LEVEL_LIMIT = 33
+};
+
+/* The id of a task's process in hotline's PID namespace, or 0 if it is outside. */
+__noinline int visible_pid(__u64 task_address)
+{
+    const struct task_struct *task = (const void *)task_address;
+
+    if (!settings.pid_namespace)
+        return BPF_CORE_READ(task, tgid);
+
+    const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+    const char *numbers = __builtin_preserve_access_index((const char *)&pid->numbers);
+    __u32 deepest = BPF_CORE_READ(pid, level);
+
+    for (__u32 level = 1; level < PID_LEVEL_LIMIT && level <= deepest; level++) {
+        const struct upid *id =
+            (const void *)(numbers + (__u64)level * bpf_core_type_size(struct upid));
+
+        if (BPF_CORE_READ(id, ns, ns.inum) == settings.pid_namespace)
+            return BPF_CORE_READ(id, nr);
+    }
+    return 0;
+}
+
+SHARED_INLINE __u64 *member_word(struct bpf_shared *shared, __u32 pid)
+{
+    return &shared->members[pid / 64 & (PID_LIMIT / 64 - 1)];
+}
+
+SHARED_INLINE int is_member(struct bpf_shared *shared, __u32 pid)
+{
+    return *member_word(shared, pid) >> pid % 64 & 1;
+}
+
+/* Every new process overwrites the bit of its pid, so an exit need not clear it. */
+SEC("raw_tp/sched_process_fork")
+int hotline_fork(struct bpf_raw_tracepoint_args *context)
+{
+    struct bpf_shared *shared = entry_of(&shared_map, 0);
+    __u32 parent = visible_pid(context->args[0]);
+    __u32 child = visible_pid(context->args[1]);
+
+    if (!shared || !child)
+        return 0;
+    if (is_member(shared, parent))
+        __sync_fetch_and_or(member_word(shared, child), 1ULL << child % 64);
+    else
+        __sync_fetch_and_and(member_word(shared, child), ~(1ULL << child % 64));
+    return 0;
+}
+
+/* Starts a sample in the scratch. Returns 0 if this task is not to be sampled. */
+__noinline int begin_sample(__u32 event, __u64 period)
+{
+    struct bpf_shared *shared = entry_of(&shared_map, 0);
+    struct scratch *scratch = entry_of(&scratch_map, 0);
+    __u64 ids = bpf_get_current_pid_tgid();
+
+    if (!shared || !scratch || !shared->is_sampling)
+        return 0;
+
+    __u32 pid = settings.pid_namespace ? (__u32)visible_pid(bpf_get_current_task()) : ids >> 32;
+
+    if (settings.tasks == SAMPLE_MEMBERS && !is_member(shared, pid))
+        return 0;
+    scratch->sample = (struct bpf_sample){.event = event, .period = period, .pid = pid};
+    bpf_get_current_comm(scratch->sample.name, sizeof(scratch->sample.name));
+    return 1;
+}
+
+/* Returns whether user space has to finish the walk. */
+__noinline int add_user_frames(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *scratch = entry_of(&scratch_map, 0);
+
+    if (!scratch || !task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER))
+        return 0;
+
+    struct bpf_sample *sample = &scratch->sample;
+
+    sample->flags = SAMPLE_HAS_USER;
+    if (BPF_CORE_READ_BITFIELD(task, in_execve))
+        sample->flags |= SAMPLE_IN_EXEC;
+    sample->exec_id = task->self_exec_id;
+    bpf_probe_read_kernel(scratch->task_registers, sizeof(scratch->task_registers),
+                          (const void *)bpf_task_pt_regs(task));
+    if (!sample->pid) {
+        sample->cut = CUT_OTHER_NAMESPACE;
+        return 0;
+    }
+
+    int outcome = walk_user_stack();
+
+    if (outcome != WALK_NEEDS_HELP) {
+        sample->cut = outcome;
+        return 0;
+    }
+    sample->flags |= SAMPLE_HANDED_OVER;
+    sample->cut = CUT_FOREIGN_ABI;
+    return arch_task_is_native(scratch->task_registers);
+}
+
+SHARED_INLINE void add_kernel_frames(void *context, struct scratch *scratch)
+{
+    long size = bpf_get_stack(context, scratch->frames, KERNEL_DEPTH_LIMIT * sizeof(__u64), 0);
+
+    scratch->sample.kernel_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+}
+
+/* Returns the size of the message in the scratch. */
+__noinline int seal_sample(void)
+{
+    struct scratch *scratch = entry_of(&scratch_map, 0);
+
+    if (!scratch)
+        return 0;
+
+    __u64 count = (__u64)scratch->sample.kernel_count + scratch->sample.user_count;
+
+    OPAQUE(count);
+    if (count > FRAME_CAPACITY)
+        return 0;
+    if (scratch->sample.flags & SAMPLE_HANDED_OVER) {
+        *(struct unwind_state *)&scratch->frames[count] = scratch->state;
+        count += sizeof(struct unwind_state) / sizeof(__u64);
+    }
+    return (int)(sizeof(struct bpf_sample) + count * sizeof(__u64));
+}
+
+SHARED_INLINE void finish_sample(void *context, int is_in_kernel)
+{
+    struct bpf_shared *shared = entry_of(&shared_map, 0);
+    struct copy copy = {context, entry_of(&scratch_map, 0),
+                        entry_of(&cpus_map, bpf_get_smp_processor_id())};
+    struct scratch *scratch = copy.scratch;
+
+    if (!shared || !scratch || !copy.cpu)
+        return;
+    if (is_in_kernel)
+        add_kernel_frames(context, scratch);
+    if (add_user_frames())
+        send_stack(&copy);
+    scratch->sample.copied = copy.cpu->copied;
+
+    __u64 size = (__u32)seal_sample();
+
+    OPAQUE(size);
+    if (size > sizeof(scratch->sample) + sizeof(scratch->frames) ||
+        bpf_perf_event_output(context, &output_map, BPF_F_CURRENT_CPU, scratch, size) != 0)
+        __sync_fetch_and_add(&shared->lost[scratch->sample.event & (EVENT_LIMIT - 1)], 1);
+}
+
+/* The start of `struct bpf_perf_event_data`, whose own header needs the host's. */
+struct overflow {
+    __u64 registers[ARCH_TASK_WORDS];
+    __u64 period;
+};
+
+SEC("perf_event")
+int hotline_sample(struct overflow *context)
+{
+    int is_idle = (__u32)bpf_get_current_pid_tgid() == 0;
+
+    if (!is_idle && begin_sample(bpf_get_attach_cookie(context), context->period))
+        finish_sample(context, arch_is_kernel_address(context->registers[ARCH_TASK_PC]));
+    return 0;
+}
+
+/* This runs for every task. It returns 1 so that other users of the tracepoint see it too. */
+SEC("tracepoint")
+int hotline_tracepoint(void *context)
+{
+    struct scratch *scratch = entry_of(&scratch_map, 0);
+    __u32 event = bpf_get_attach_cookie(context) & (EVENT_LIMIT - 1);
+
+    if (!scratch ||
+        (settings.tasks == SAMPLE_CGROUP && bpf_current_task_under_cgroup(&cgroup_map, 0) != 1))
+        return 1;
+    if (begin_sample(event, settings.tracepoint_period) &&
+        ++scratch->tracepoint_hits[event] % settings.tracepoint_period == 0)
+        finish_sample(context, 1);
+    return 1;
+}

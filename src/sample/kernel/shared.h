@@ -1,0 +1,95 @@
+/* What the BPF sampler's two halves say to each other. */
+#pragma once
+
+#include "unwind/tables.h"
+
+enum {
+    EVENT_LIMIT = 16,
+    KERNEL_DEPTH_LIMIT = 127,
+    MAPPING_BITS = 7,
+    MAPPING_LIMIT = 1 << MAPPING_BITS,
+    PID_LIMIT = 4 * 1024 * 1024,
+    PIECE_SIZE = 4096,
+};
+
+enum sampled_tasks {
+    SAMPLE_EVERYONE,
+    SAMPLE_MEMBERS,
+    SAMPLE_CGROUP
+};
+
+/* Fixed at load time, so that the verifier drops what is not needed. */
+struct bpf_settings {
+    __u32 tasks;         /* an `enum sampled_tasks` */
+    __u32 pid_namespace; /* its inode, or 0 for the machine's own */
+    __u32 row_mask;
+    __u32 copy_budget; /* bytes of stack copies that may wait in one CPU's ring */
+    __u64 tracepoint_period;
+};
+
+struct bpf_shared {
+    __u64 is_sampling;
+    __u64 lost[EVENT_LIMIT];
+    __u64 members[PID_LIMIT / 64]; /* a bit for each process of the target's family */
+};
+
+struct bpf_cpu {
+    __u64 copied;  /* bytes of stack, ever */
+    __u64 drained; /* how many of those user space has taken */
+    __u64 padding[6];
+};
+
+struct bpf_mapping {
+    __u64 start;
+    __u64 end;
+    __u64 bias;
+    /* Where its build id is in memory, or 0, and how that starts. It shows at once when another
+     * library has taken the same address. */
+    __u64 proof_address;
+    __u32 proof;
+    __u32 object; /* 0 for generated code */
+};
+
+struct bpf_process {
+    __u64 exec_id;
+    __u64 version;
+    __u64 count;
+    struct bpf_mapping mappings[MAPPING_LIMIT]; /* sorted */
+};
+
+enum message_kind {
+    MESSAGE_SAMPLE,
+    MESSAGE_FIRST_PIECE,
+    MESSAGE_PIECE
+};
+
+/* Part of a stack. A sample's pieces come just before it. */
+struct bpf_piece {
+    __u32 kind;
+    __u32 size;
+    __u64 address;
+    __u8 data[PIECE_SIZE];
+};
+
+enum sample_flag {
+    SAMPLE_HAS_USER = 1,
+    SAMPLE_IN_EXEC = 2,
+    SAMPLE_HANDED_OVER = 4, /* an `unwind_state` follows the frames, and user space walks on */
+    SAMPLE_HAS_PIECES = 8,
+};
+
+/* Kernel frames follow, and then user frames, each innermost first. */
+struct bpf_sample {
+    __u32 kind;
+    __u8 event;
+    __u8 flags;
+    __u8 cut; /* when handed over: the reason if the pieces prove too few */
+    __u8 kernel_count;
+    __u32 user_count;
+    __u32 pid;
+    __u64 period;
+    __u64 exec_id;
+    __u64 version;
+    __u64 copied;
+    char name[16];
+};

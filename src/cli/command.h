@@ -25,6 +25,7 @@ enum option_kind {
     OPTION_NUMBER,  /* uint64_t, from 1 to `maximum` */
     OPTION_SECONDS, /* uint64_t nanoseconds, from "1.5", "200ms", "10s", "5m" or "1h" */
     OPTION_CHOICE,  /* int: an index into `choices` */
+    OPTION_MOMENT,  /* as OPTION_SECONDS, but 0 is allowed too */
 };
 
 struct option_spec {
@@ -53,6 +54,8 @@ struct command {
 
 /* Parses `arguments`, which follow the command's name, and runs it or prints its help. */
 struct error *command_run(const struct command *command, char **arguments, int *status) MUST_CHECK;
+
+void command_print_help(const struct command *command);
 
 extern const struct command command_record;
 extern const struct command command_report;

@@ -11,7 +11,8 @@ struct recording_options {
     const char *path;
     uid_t owner; /* -1 for ourselves */
     gid_t group;
-    uint64_t keep_ns; /* hold only the latest stretch of samples; 0 holds all */
+    uint64_t keep_ns;        /* hold only the latest stretch of samples; 0 holds all */
+    bool only_when_finished; /* what is at the path stays until then, not just the first commit */
 };
 
 struct recording_writer;

@@ -1,0 +1,110 @@
+/* Folded stacks: "THREAD;outermost;...;innermost WEIGHT", with the lines in byte order. */
+#include "base/buffer.h"
+#include "format/format.h"
+#include "profile/call_tree.h"
+
+static const size_t WRITE_SIZE = 64 * KIB;
+
+/* A node gives a line of its own, "LABEL WEIGHT", and those of its children, which all start with
+ * "LABEL;". Sorting these two kinds among siblings sorts the lines without ever holding them. */
+struct step {
+    uint32_t node;
+    bool is_own_line;
+    size_t prefix_size;
+};
+
+struct folder {
+    struct call_tree tree;
+    VECTOR(struct step) steps; /* the next is last */
+    struct buffer keys[2];
+};
+
+static void append_weight(struct buffer *out, uint64_t weight)
+{
+    char digits[24];
+    char *start = digits + sizeof(digits);
+
+    do
+        *--start = (char)('0' + weight % 10);
+    while (weight /= 10);
+    *--start = ' ';
+    buffer_append(out, start, (size_t)(digits + sizeof(digits) - start));
+}
+
+static const struct call_label *label_of(const struct call_tree *tree, const struct step *step)
+{
+    return &tree->labels.items[tree->nodes.items[step->node].label];
+}
+
+static void append_step(struct buffer *out, const struct call_tree *tree, const struct step *step)
+{
+    buffer_append(out, label_of(tree, step)->text, label_of(tree, step)->length);
+    if (step->is_own_line)
+        append_weight(out, tree->nodes.items[step->node].self);
+    else
+        buffer_append_byte(out, ';');
+}
+
+static int compare_steps_backwards(const void *left, const void *right, void *context)
+{
+    struct folder *folder = context;
+    const struct call_label *a = label_of(&folder->tree, left);
+    const struct call_label *b = label_of(&folder->tree, right);
+    int order = memcmp(b->text, a->text, a->length < b->length ? a->length : b->length);
+
+    if (order)
+        return order;
+    folder->keys[0].size = folder->keys[1].size = 0;
+    append_step(&folder->keys[0], &folder->tree, left);
+    append_step(&folder->keys[1], &folder->tree, right);
+    return strcmp(buffer_string(&folder->keys[1]), buffer_string(&folder->keys[0]));
+}
+
+static void plan_children(struct folder *folder, uint32_t parent, size_t prefix_size)
+{
+    const struct call_node *nodes = folder->tree.nodes.items;
+    size_t first = folder->steps.count;
+
+    for (uint32_t child = nodes[parent].first_child; child; child = nodes[child].next_sibling) {
+        if (nodes[child].self)
+            VECTOR_PUSH(&folder->steps, (struct step){child, true, prefix_size});
+        if (nodes[child].first_child)
+            VECTOR_PUSH(&folder->steps, (struct step){child, false, prefix_size});
+    }
+    if (folder->steps.count - first > 1)
+        qsort_r(folder->steps.items + first, folder->steps.count - first, sizeof(struct step),
+                compare_steps_backwards, folder);
+}
+
+static void write_folded(const struct report *report, FILE *out)
+{
+    struct folder folder = {0};
+    SCOPED_BUFFER(line);
+    SCOPED_BUFFER(pending);
+
+    call_tree_init(&folder.tree, report->profile, report->tally);
+    plan_children(&folder, 0, 0);
+    while (folder.steps.count > 0) {
+        struct step step = folder.steps.items[--folder.steps.count];
+
+        line.size = step.prefix_size;
+        append_step(&line, &folder.tree, &step);
+        if (!step.is_own_line) {
+            plan_children(&folder, step.node, line.size);
+            continue;
+        }
+        buffer_append(&pending, line.data, line.size);
+        buffer_append_byte(&pending, '\n');
+        if (pending.size < WRITE_SIZE && folder.steps.count > 0)
+            continue;
+        if (fwrite(pending.data, 1, pending.size, out) != pending.size)
+            break;
+        pending.size = 0;
+    }
+    call_tree_deinit(&folder.tree);
+    VECTOR_FREE(&folder.steps);
+    buffer_deinit(&folder.keys[0]);
+    buffer_deinit(&folder.keys[1]);
+}
+
+const struct format format_folded = {.write = write_folded};

@@ -1,0 +1,254 @@
+/* The report for people: what was recorded, where the time went, and what is missing. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "format/advice.h"
+#include "format/wording.h"
+
+enum {
+    HOT_PERCENT = 5,
+    MINOR_TABLE_DIVISOR = 4, /* objects and threads get this fraction of the functions' rows */
+    MINOR_TABLE_LEAST = 5,
+};
+
+struct text_report {
+    struct page page;
+    const struct profile *profile;
+    const struct tally *tally;
+    struct breakdown breakdown;
+};
+
+static void print_caveat(void *page, const char *sentence)
+{
+    page_paragraph(page, INK_WARNING, "Note: ", "%s", sentence);
+}
+
+static void print_heading(const struct text_report *text)
+{
+    const char *target = property_value(text->profile, "target");
+    SCOPED_FREE char *title = xasprintf("Profile of %s", target ? target : "an unknown target");
+    SCOPED_BUFFER(run);
+    SCOPED_BUFFER(selection);
+
+    describe_run(text->profile, &run);
+    describe_selection(text->tally, &selection);
+    page_line(&text->page, INK_STRONG, title, true);
+    page_paragraph(&text->page, INK_PLAIN, "", "%s", buffer_string(&run));
+    page_paragraph(&text->page, INK_PLAIN, "", "%s, %s lost, %s truncated",
+                   buffer_string(&selection), figure_count(tally_event(text->tally).lost).text,
+                   figure_count(text->breakdown.truncated).text);
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static void add_share(const struct text_report *text, struct table *table, enum ink ink,
+                      uint64_t weight)
+{
+    table_add(table, ink, figure_share(weight, tally_weight(text->tally)).text);
+}
+
+/* Prints the table, and what the `hidden` rows that are not in it amount to. */
+static void print_table(const struct text_report *text, const struct table *table, const char *noun,
+                        size_t hidden, uint64_t shown_weight)
+{
+    uint64_t whole = tally_weight(text->tally);
+
+    page_blank_line(&text->page);
+    page_table(&text->page, table);
+    if (hidden)
+        page_paragraph(&text->page, INK_FAINT, "  ",
+                       "and %s more %s%s with %s between them (--top N shows more)",
+                       figure_count(hidden).text, noun, plural(hidden),
+                       figure_share(whole - shown_weight, whole).text);
+}
+
+static void add_function(const struct text_report *text, struct table *table,
+                         const struct function_row *row)
+{
+    const struct profile *profile = text->profile;
+    const struct function *function = &profile->functions.items[row->function];
+    bool is_hot = (double)row->self * 100 >= (double)tally_weight(text->tally) * HOT_PERCENT;
+    SCOPED_BUFFER(line);
+
+    buffer_append_string(&line, path_basename(profile_text(profile, row->file)));
+    if (row->file && row->line)
+        buffer_printf(&line, ":%u", row->line);
+    add_share(text, table, is_hot ? INK_HOT : INK_PLAIN, row->self);
+    add_share(text, table, INK_PLAIN, row->total);
+    table_add(table, row->is_kernel ? INK_KERNEL : INK_PLAIN,
+              profile_text(profile, function->name));
+    table_add(table, INK_FAINT, path_basename(object_path(profile, function->object)));
+    table_add(table, INK_FAINT, buffer_string(&line));
+}
+
+static void print_functions(const struct text_report *text)
+{
+    SCOPED_TABLE(table, {"Self", .is_figure = true}, {"Total", .is_figure = true},
+                 {"Function", .share = 7}, {"Object", .share = 3},
+                 {"Hottest line", .keeps_end = true, .share = 4});
+    size_t shown = smaller(text->breakdown.functions.count, text->page.presentation.top);
+    uint64_t weight = 0;
+
+    for (size_t i = 0; i < shown; i++) {
+        add_function(text, &table, &text->breakdown.functions.items[i]);
+        weight += text->breakdown.functions.items[i].self;
+    }
+    print_table(text, &table, "function", text->breakdown.functions.count - shown, weight);
+}
+
+static size_t minor_rows(const struct text_report *text, size_t count)
+{
+    size_t limit = text->page.presentation.top / MINOR_TABLE_DIVISOR;
+
+    return smaller(count, limit > MINOR_TABLE_LEAST ? limit : MINOR_TABLE_LEAST);
+}
+
+static void print_objects(const struct text_report *text)
+{
+    SCOPED_TABLE(table, {"Self", .is_figure = true}, {"Unnamed", .is_figure = true},
+                 {"Object", .keeps_end = true, .share = 1});
+    size_t count = 0;
+    uint64_t weight = 0;
+
+    VECTOR_EACH (row, &text->breakdown.objects)
+        count += row->self > 0;
+
+    size_t shown = minor_rows(text, count);
+
+    for (size_t i = 0; i < shown; i++) {
+        const struct object_row *row = &text->breakdown.objects.items[i];
+
+        add_share(text, &table, INK_PLAIN, row->self);
+        if (row->unnamed)
+            add_share(text, &table, INK_PLAIN, row->unnamed);
+        else
+            table_add(&table, INK_PLAIN, "");
+        table_add(&table, row->is_kernel ? INK_KERNEL : INK_PLAIN,
+                  object_path(text->profile, row->object));
+        weight += row->self;
+    }
+    print_table(text, &table, "object", count - shown, weight);
+}
+
+static void print_threads(const struct text_report *text)
+{
+    SCOPED_TABLE(table, {"Share", .is_figure = true}, {"PID", .is_figure = true},
+                 {"TID", .is_figure = true}, {"Thread", .share = 1});
+    size_t shown = minor_rows(text, text->breakdown.threads.count);
+    uint64_t weight = 0;
+
+    for (size_t i = 0; i < shown; i++) {
+        const struct thread_row *row = &text->breakdown.threads.items[i];
+        const struct thread *thread = &text->profile->threads.items[row->thread];
+        SCOPED_FREE char *pid = xasprintf("%d", (int)thread->pid);
+        SCOPED_FREE char *tid = xasprintf("%d", (int)thread->tid);
+
+        add_share(text, &table, INK_PLAIN, row->weight);
+        table_add(&table, INK_PLAIN, pid);
+        table_add(&table, INK_PLAIN, tid);
+        table_add(&table, INK_PLAIN, profile_text(text->profile, thread->name));
+        weight += row->weight;
+    }
+    print_table(text, &table, "thread", text->breakdown.threads.count - shown, weight);
+}
+
+/* How a counter is set against another. Those not listed are given per second of task-clock. */
+static const struct ratio {
+    const char *counter;
+    const char *divisor;
+    double scale;
+    const char *unit;
+} ratios[] = {
+    {"task-clock", WHOLE_RUN_COUNTER, 1, " CPUs utilized"},
+    {"cycles", "task-clock", 1, " GHz"},
+    {"instructions", "cycles", 1, " insn per cycle (IPC)"},
+    {"branch-misses", "branches", 100, "% of all branches"},
+    {"cache-misses", "cache-references", 100, "% of all cache refs"},
+};
+
+static uint64_t counter_value(const struct profile *profile, const char *name)
+{
+    VECTOR_EACH (counter, &profile->counters)
+        if (strcmp(profile_text(profile, counter->name), name) == 0)
+            return counter->value;
+    return strcmp(name, WHOLE_RUN_COUNTER) == 0 ? profile->duration_ns : 0;
+}
+
+static void describe_rate(double per_second, struct buffer *out)
+{
+    static const char *const prefixes[] = {"", "K", "M", "G"};
+    size_t prefix = 0;
+
+    for (; per_second >= 1000 && prefix + 1 < COUNT_OF(prefixes); prefix++)
+        per_second /= 1000;
+    buffer_printf(out, "%.3f %s/sec", per_second, prefixes[prefix]);
+}
+
+static void interpret_counter(const struct profile *profile, const char *name, uint64_t value,
+                              struct buffer *out)
+{
+    uint64_t cpu_ns = counter_value(profile, "task-clock");
+
+    for (const struct ratio *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
+        if (strcmp(name, ratio->counter) != 0)
+            continue;
+
+        uint64_t divisor = counter_value(profile, ratio->divisor);
+
+        if (divisor)
+            buffer_printf(out, "%.3f%s", ratio->scale * (double)value / (double)divisor,
+                          ratio->unit);
+        return;
+    }
+    if (strcmp(name, WHOLE_RUN_COUNTER) == 0)
+        buffer_printf(out, "of which %s were kept", figure_seconds(profile->duration_ns).text);
+    else if (cpu_ns)
+        describe_rate((double)value * NS_PER_SECOND / (double)cpu_ns, out);
+}
+
+static void print_counters(const struct text_report *text)
+{
+    SCOPED_TABLE(table, {"Whole run", .is_figure = true}, {"Counter", .share = 1},
+                 {"", .share = 1});
+
+    if (text->profile->counters.count == 0)
+        return;
+    VECTOR_EACH (counter, &text->profile->counters) {
+        const char *name = profile_text(text->profile, counter->name);
+        bool is_time = strcmp(name, "task-clock") == 0 || strcmp(name, WHOLE_RUN_COUNTER) == 0;
+        SCOPED_FREE char *milliseconds =
+            xasprintf("%s.%02u msec", figure_count(counter->value / NS_PER_MS).text,
+                      (unsigned)(counter->value % NS_PER_MS / (NS_PER_MS / 100)));
+        SCOPED_BUFFER(meaning);
+
+        interpret_counter(text->profile, name, counter->value, &meaning);
+        table_add(&table, INK_PLAIN, is_time ? milliseconds : figure_count(counter->value).text);
+        table_add(&table, INK_PLAIN, name);
+        table_add(&table, INK_FAINT, buffer_string(&meaning));
+    }
+    page_blank_line(&text->page);
+    page_table(&text->page, &table);
+}
+
+static void write_text(const struct report *report, FILE *out)
+{
+    struct text_report text = {
+        .page = {out, report->presentation}, .profile = report->profile, .tally = report->tally};
+
+    breakdown_init(&text.breakdown, report->profile, report->tally);
+    print_heading(&text);
+    describe_caveats(report, print_caveat, &text.page);
+    if (text.breakdown.functions.count > 0) {
+        print_functions(&text);
+        print_objects(&text);
+        print_threads(&text);
+    }
+    print_counters(&text);
+    advise_on_cuts(&text.page, text.tally, &text.breakdown);
+    advise_on_names(&text.page, text.tally, &text.breakdown);
+    breakdown_deinit(&text.breakdown);
+}
+
+const struct format format_text = {.holds_caveats = true, .write = write_text};

@@ -1,0 +1,174 @@
+#include "format/wording.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+struct figure figure_count(uint64_t count)
+{
+    struct figure figure = {0};
+    char digits[24];
+    int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from > 0 && (length - from) % 3 == 0)
+            figure.text[to++] = ',';
+        figure.text[to++] = digits[from];
+    }
+    return figure;
+}
+
+struct figure figure_share(uint64_t part, uint64_t whole)
+{
+    struct figure figure;
+    double percent = whole ? 100.0 * (double)part / (double)whole : 0;
+
+    if (part > 0 && percent < 0.005)
+        return (struct figure){"<0.01%"};
+    snprintf(figure.text, sizeof(figure.text), "%.2f%%", percent);
+    return figure;
+}
+
+struct figure figure_seconds(uint64_t ns)
+{
+    struct figure figure;
+
+    snprintf(figure.text, sizeof(figure.text), "%.*f s", ns < NS_PER_SECOND ? 3 : 2,
+             (double)ns / NS_PER_SECOND);
+    return figure;
+}
+
+const char *object_path(const struct profile *profile, uint32_t object)
+{
+    return object ? profile_text(profile, profile->objects.items[object].path) : "[unknown]";
+}
+
+const char *object_build_id(const struct profile *profile, uint32_t object)
+{
+    const char *identity = profile_text(profile, profile->objects.items[object].identity);
+
+    return identity[strspn(identity, "0123456789abcdef")] == '\0' ? identity : "";
+}
+
+const char *property_value(const struct profile *profile, const char *name)
+{
+    VECTOR_EACH (property, &profile->properties)
+        if (property->value && strcmp(profile_text(profile, property->name), name) == 0)
+            return profile_text(profile, property->value);
+    return NULL;
+}
+
+void describe_run(const struct profile *profile, struct buffer *out)
+{
+    const char *host = property_value(profile, "host");
+    const char *sampler = property_value(profile, "sampler");
+    const char *frequency = property_value(profile, "frequency");
+    time_t started = (time_t)(profile->started_unix_ns / NS_PER_SECOND);
+    struct tm parts;
+    char date[32];
+
+    buffer_append_string(out, figure_seconds(profile->duration_ns).text);
+    if (host)
+        buffer_printf(out, " on %s", host);
+    /* In UTC, so that a recording reads the same everywhere. */
+    if (started && gmtime_r(&started, &parts) && strftime(date, sizeof(date), "%F %R UTC", &parts))
+        buffer_printf(out, " at %s", date);
+    if (sampler)
+        buffer_printf(out, ", %s sampler", sampler);
+    if (frequency)
+        buffer_printf(out, ", %s Hz", frequency);
+}
+
+void describe_selection(const struct tally *tally, struct buffer *out)
+{
+    const struct selection *selection = &tally->selection;
+    uint32_t event = tally_event(tally).name;
+
+    buffer_printf(out, "%s sample%s", figure_count(tally->samples).text, plural(tally->samples));
+    if (event)
+        buffer_printf(out, " of %s", profile_text(tally->profile, event));
+    if (tally_sums_periods(tally))
+        buffer_printf(out, " (weighted by period: %s %s)", figure_count(tally->period).text,
+                      tally_unit(tally));
+    if (selection->thread)
+        buffer_printf(out, " in thread %s", selection->thread);
+    if (selection->time.from_ns)
+        buffer_printf(out, " from %s", figure_seconds(selection->time.from_ns).text);
+    if (selection->time.to_ns != UINT64_MAX)
+        buffer_printf(out, " up to %s", figure_seconds(selection->time.to_ns).text);
+}
+
+static void describe_incompleteness(const struct report *report, struct buffer *out)
+{
+    if (!report->is_complete)
+        buffer_printf(out,
+                      "the recording is incomplete: it ends after %s, when hotline was killed, "
+                      "could not write, or was still running",
+                      figure_seconds(report->profile->duration_ns).text);
+}
+
+static void describe_emptiness(const struct report *report, struct buffer *out)
+{
+    const struct selection *selection = &report->tally->selection;
+
+    if (report->tally->samples > 0)
+        return;
+    if (selection->thread || selection->time.from_ns || selection->time.to_ns != UINT64_MAX)
+        buffer_printf(out, "no samples pass the filters; the recording lasts %s",
+                      figure_seconds(report->profile->duration_ns).text);
+    else
+        buffer_append_string(
+            out, "no samples: the target was idle, ended too soon, or never caused the event");
+}
+
+static void describe_losses(const struct report *report, struct buffer *out)
+{
+    uint64_t lost = tally_event(report->tally).lost;
+
+    if (lost)
+        buffer_printf(out,
+                      "%s sample%s lost while recording, so shares may be off; a lower -F, or a "
+                      "higher -c, avoids that",
+                      figure_count(lost).text, lost == 1 ? " was" : "s were");
+}
+
+static void describe_other_events(const struct report *report, struct buffer *out)
+{
+    const struct profile *profile = report->profile;
+    const char *separator = "";
+
+    if (profile->events.count < 2)
+        return;
+    buffer_printf(out, "showing %s; --event selects the others: ",
+                  profile_text(profile, tally_event(report->tally).name));
+    for (size_t event = 0; event < profile->events.count; event++) {
+        uint64_t samples = tally_samples_of_event(report->tally, event);
+
+        if (event == report->tally->selection.event)
+            continue;
+        buffer_printf(out, "%s%s (%s sample%s)", separator,
+                      profile_text(profile, profile->events.items[event].name),
+                      figure_count(samples).text, plural(samples));
+        separator = ", ";
+    }
+}
+
+void describe_caveats(const struct report *report, caveat_sink *sink, void *context)
+{
+    static void (*const describers[])(const struct report *, struct buffer *) = {
+        describe_incompleteness,
+        describe_emptiness,
+        describe_losses,
+        describe_other_events,
+    };
+
+    for (size_t i = 0; i < COUNT_OF(describers); i++) {
+        SCOPED_BUFFER(sentence);
+
+        describers[i](report, &sentence);
+        if (sentence.size)
+            sink(context, buffer_string(&sentence));
+    }
+    VECTOR_EACH (notice, &report->profile->notices)
+        sink(context, profile_text(report->profile, *notice));
+}

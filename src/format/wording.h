@@ -1,0 +1,36 @@
+/* Words and figures that several formats share. What comes from the profile is not yet printable.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "format/format.h"
+
+/* Returned by value, so that several can be arguments of one call. */
+struct figure {
+    char text[32];
+};
+
+struct figure figure_count(uint64_t count);                /* 12,345 */
+struct figure figure_share(uint64_t part, uint64_t whole); /* 12.34% */
+struct figure figure_seconds(uint64_t ns);                 /* 1.23 s */
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* "[unknown]" for no object. */
+const char *object_path(const struct profile *profile, uint32_t object);
+/* Empty when the object has none. */
+const char *object_build_id(const struct profile *profile, uint32_t object);
+/* NULL when it was not recorded. */
+const char *property_value(const struct profile *profile, const char *name);
+
+/* "5.02 s on HOST at 2025-01-31 12:00 UTC, bpf sampler, 999 Hz" */
+void describe_run(const struct profile *profile, struct buffer *out);
+/* "4,998 samples of cpu-clock in thread worker from 1.00 s" */
+void describe_selection(const struct tally *tally, struct buffer *out);
+
+/* Gives `sink` one sentence on each thing that the figures leave out. */
+typedef void caveat_sink(void *context, const char *sentence);
+void describe_caveats(const struct report *report, caveat_sink *sink, void *context);

@@ -1,0 +1,43 @@
+/* A tally as a tree of names: the root, then thread names, then functions from the outermost in,
+ * with inlined ones spelled out. Stacks that read the same are one path. */
+#pragma once
+
+#include "profile/tally.h"
+
+enum label_style {
+    LABEL_THREAD,
+    LABEL_NATIVE,
+    LABEL_UNNAMED,
+    LABEL_INLINED,
+    LABEL_KERNEL,
+    LABEL_GENERATED, /* by a JIT compiler, or interpreted */
+    LABEL_CUT,
+    LABEL_STYLE_COUNT,
+};
+
+struct call_label {
+    const char *text;   /* as in folded stacks: printable, free of ';', and with its suffix */
+    size_t length;      /* of `text` */
+    size_t name_length; /* without the suffix */
+    enum label_style style;
+    uint32_t object; /* 0 when there is none, or several objects have this name */
+};
+
+struct call_node {
+    uint32_t parent; /* always a smaller id */
+    uint32_t label;
+    uint32_t first_child; /* 0 for none. Children are in no particular order. */
+    uint32_t next_sibling;
+    uint64_t self;
+    uint64_t total;
+};
+
+struct call_tree {
+    VECTOR(struct call_node) nodes; /* node 0 is the root */
+    VECTOR(struct call_label) labels;
+    struct string_table texts; /* its ids are those of `labels` */
+};
+
+/* `profile` is the tally's: it gains rows for frames with no name. */
+void call_tree_init(struct call_tree *tree, struct profile *profile, const struct tally *tally);
+void call_tree_deinit(struct call_tree *tree);

@@ -1,0 +1,92 @@
+#include "profile/tally.h"
+
+#include <stdio.h>
+
+void tally_init(struct tally *tally, const struct profile *profile, struct selection selection)
+{
+    *tally = (struct tally){.profile = profile, .selection = selection};
+}
+
+void tally_deinit(struct tally *tally)
+{
+    VECTOR_FREE(&tally->entries);
+    VECTOR_FREE(&tally->samples_by_event);
+    VECTOR_FREE(&tally->is_thread_selected);
+    row_index_deinit(&tally->index);
+}
+
+bool thread_matches(const struct profile *profile, const struct thread *thread,
+                    const char *name_or_id)
+{
+    char id[16];
+
+    snprintf(id, sizeof(id), "%u", thread->tid);
+    return strcmp(name_or_id, id) == 0 ||
+           strcmp(name_or_id, profile_text(profile, thread->name)) == 0;
+}
+
+static void catch_up_with_profile(struct tally *tally)
+{
+    const struct profile *profile = tally->profile;
+    const char *filter = tally->selection.thread;
+
+    VECTOR_RESIZE(&tally->samples_by_event, profile->events.count);
+    for (size_t id = tally->is_thread_selected.count; id < profile->threads.count; id++)
+        VECTOR_PUSH(&tally->is_thread_selected,
+                    !filter || thread_matches(profile, &profile->threads.items[id], filter));
+}
+
+static void count_sample(struct tally *tally, const struct sample *sample)
+{
+    struct tally_entry key = {.stack = sample->stack, .thread = sample->thread};
+    uint32_t id =
+        INTERN_ROW(&tally->index, &tally->entries, offsetof(struct tally_entry, samples), &key);
+
+    tally->entries.items[id].samples++;
+    tally->entries.items[id].period += sample->period;
+    if (tally->samples++ == 0)
+        tally->first_period = sample->period;
+    tally->periods_differ |= sample->period != tally->first_period;
+    tally->period += sample->period;
+}
+
+struct error *tally_add(void *context, const struct sample *samples, size_t count)
+{
+    struct tally *tally = context;
+    const struct selection *selection = &tally->selection;
+
+    catch_up_with_profile(tally);
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = &samples[i];
+
+        if (sample->time_ns < selection->time.from_ns || sample->time_ns >= selection->time.to_ns ||
+            !tally->is_thread_selected.items[sample->thread])
+            continue;
+        tally->samples_by_event.items[sample->event]++;
+        if (sample->event != selection->event)
+            continue;
+        if (sample->period > INT64_MAX - tally->period)
+            return error_new("the samples' periods add up to more than 63 bits hold");
+        count_sample(tally, sample);
+    }
+    return NULL;
+}
+
+struct event tally_event(const struct tally *tally)
+{
+    uint32_t event = tally->selection.event;
+
+    return event < tally->profile->events.count ? tally->profile->events.items[event]
+                                                : (struct event){0};
+}
+
+const char *tally_unit(const struct tally *tally)
+{
+    return tally_sums_periods(tally) ? profile_text(tally->profile, tally_event(tally).unit)
+                                     : "samples";
+}
+
+uint64_t tally_samples_of_event(const struct tally *tally, size_t event)
+{
+    return event < tally->samples_by_event.count ? tally->samples_by_event.items[event] : 0;
+}

@@ -1,0 +1,28 @@
+/* A recording, read and narrowed to what the user asked about: the start of every view of a file.
+ */
+#pragma once
+
+#include "profile/tally.h"
+
+/* As the user words it. The strings must outlive the analysis. */
+struct query {
+    const char *event;  /* NULL for the first */
+    const char *thread; /* a name or an id; NULL for all */
+    struct time_range time;
+    enum weighting weighting;
+};
+
+struct analysis {
+    struct profile profile;
+    struct tally tally;
+    bool is_complete;
+};
+
+/* The analysis may not move, and needs `analysis_deinit` also after a failure. */
+struct error *analysis_init(struct analysis *analysis, const char *path,
+                            const struct query *query) MUST_CHECK;
+void analysis_deinit(struct analysis *analysis);
+
+/* An event or thread that the profile lacks is an error that lists those it has. */
+struct error *query_resolve(const struct query *query, const struct profile *profile,
+                            struct selection *selection) MUST_CHECK;

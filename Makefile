@@ -5,14 +5,14 @@ export BUILD
 .PHONY: all demo test lint bench clean configure
 .NOTPARALLEL:
 
-all: packages-build configure
+all: packages-build | $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
 
 demo: all
 	@scripts/demo
 
-test: packages-build+test all
-	@ninja -C $(BUILD) unit-tests
+test: packages-build+test configure
+	@ninja -C $(BUILD) all unit-tests
 	@scripts/test
 
 lint: packages-build+test+lint configure
@@ -24,8 +24,9 @@ bench: packages-build+bench all
 clean:
 	rm -rf -- $(BUILD)
 
-configure:
-	@test -e $(BUILD)/build.ninja || cmake -G Ninja -B $(BUILD) $(CMAKE_FLAGS)
+# Tests configure again, as cmocka may have been installed since the first time.
+configure $(BUILD)/build.ninja:
+	@cmake -G Ninja -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 
 packages-%:
 	@scripts/install-packages $(subst +, ,$*)

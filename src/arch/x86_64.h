@@ -68,10 +68,11 @@ SHARED_INLINE int arch_is_kernel_address(__u64 address)
     return (__s64)address < 0;
 }
 
-/* The `syscall` instruction leaves the address that follows it in rcx. */
-SHARED_INLINE int arch_is_after_syscall(__u64 pc, const __u64 *registers)
+/* The `syscall` instruction leaves the address that follows it in rcx, and the kernel puts -ENOSYS
+ * in rax until it has a result. */
+SHARED_INLINE int arch_is_in_syscall(__u64 pc, const __u64 *registers)
 {
-    return registers[RCX] == pc;
+    return registers[RCX] == pc && registers[RAX] == (__u64)-38;
 }
 
 /* By the code segment, which is 0x23 for 32-bit code. */

@@ -5,6 +5,8 @@ void stack_builder_deinit(struct stack_builder *builder)
     jit_frames_deinit(&builder->jit);
     unwind_cache_deinit(&builder->unwind);
     VECTOR_FREE(&builder->user.frames);
+    for (size_t i = 0; i < RECENT_STACK_COUNT; i++)
+        VECTOR_FREE(&builder->recent[i].levels);
 }
 
 /* Takes the frames that were walked in the kernel, as far as its idea of the mappings was right.
@@ -98,17 +100,34 @@ static uint32_t user_frame(struct stack_builder *builder, struct process *proces
 }
 
 static uint32_t push_user_frames(struct stack_builder *builder, struct process *process,
-                                 uint32_t stack)
+                                 struct recent_stack *recent, uint32_t stack)
 {
     const struct mapping *mapping = NULL;
+    size_t left = builder->user.frames.count;
+    size_t shared = 0;
 
-    for (size_t i = builder->user.frames.count; i-- > 0;) {
-        uint64_t address = builder->user.frames.items[i];
+    if (recent->image != process->image || recent->changes != process->space.changes ||
+        recent->base != stack)
+        *recent = (struct recent_stack){process->image,
+                                        process->space.changes,
+                                        stack,
+                                        {recent->levels.items, 0, recent->levels.capacity}};
+    for (; left && shared < recent->levels.count &&
+           recent->levels.items[shared].address == builder->user.frames.items[left - 1];
+         left--)
+        stack = recent->levels.items[shared++].stack;
+    recent->levels.count = shared;
+    for (bool is_lasting = true; left; left--) {
+        uint64_t address = builder->user.frames.items[left - 1];
 
         if (!mapping || address < mapping->start || address >= mapping->end)
             mapping = address_space_find(&process->space, address);
         stack =
             profile_stack(builder->profile, stack, user_frame(builder, process, mapping, address));
+        /* Generated code can change without a new mapping. */
+        is_lasting &= mapping && mapping->kind == MAPPING_FILE;
+        if (is_lasting)
+            VECTOR_PUSH(&recent->levels, (struct stack_level){address, stack});
     }
     return stack;
 }
@@ -159,7 +178,8 @@ uint32_t stack_builder_build(struct stack_builder *builder, struct process *proc
     if (cut)
         stack = profile_stack(
             profile, 0, profile_frame(profile, (struct frame){.address = cut, .kind = FRAME_CUT}));
-    stack = push_user_frames(builder, process, stack);
+    stack = push_user_frames(builder, process,
+                             &builder->recent[record->task.tid % RECENT_STACK_COUNT], stack);
     stack =
         push_kernel_frames(builder, batch_bytes(batch, sample->kernel_frames), kernel_count, stack);
     return stack ? stack : profile_stack(profile, 0, unknown_frame(profile));

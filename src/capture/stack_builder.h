@@ -5,6 +5,24 @@
 #include "capture/namer.h"
 #include "sample/record.h"
 
+struct stack_level {
+    uint64_t address;
+    uint32_t stack;
+};
+
+/* A thread's last stack, outermost first. The next one mostly begins the same way, and taking that
+ * part as it is saves two table look-ups a frame. */
+struct recent_stack {
+    uint64_t image;
+    uint64_t changes; /* of the address space */
+    uint32_t base;
+    VECTOR(struct stack_level) levels;
+};
+
+enum {
+    RECENT_STACK_COUNT = 64
+};
+
 struct stack_builder {
     struct profile *profile;
     struct namer *namer;
@@ -16,6 +34,7 @@ struct stack_builder {
     bool has_new_object; /* since the owner last cleared this */
     uint32_t kernel_object;
     struct user_stack user;
+    struct recent_stack recent[RECENT_STACK_COUNT]; /* by thread id */
 };
 
 void stack_builder_deinit(struct stack_builder *builder);

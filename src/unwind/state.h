@@ -24,7 +24,7 @@ SHARED_INLINE void unwind_begin(struct unwind_state *state)
 {
     state->known = ALL_REGISTERS;
     state->in_memory = 0;
-    state->follows_instruction = (__u32)arch_is_after_syscall(state->pc, state->registers);
+    state->follows_instruction = (__u32)arch_is_in_syscall(state->pc, state->registers);
     state->has_guessed = 0;
 }
 

@@ -6,6 +6,7 @@ HOTLINE_GUEST=1 says that this is a throwaway virtual machine: slow, and ours to
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,11 @@ import machine  # noqa: E402
 import workloads  # noqa: E402
 from harness import Hotline  # noqa: E402
 from processes import Process  # noqa: E402
+
+
+def pytest_configure():
+    """A shell starts background jobs with SIGINT ignored, and our children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def public_directory():
@@ -130,3 +136,16 @@ def paranoid():
     yield require
     if machine.IN_GUEST and machine.IS_ROOT:
         machine.PARANOID.write_text(str(original))
+
+
+@pytest.fixture
+def cgroup():
+    """A new group with a group called "nested" inside it. Its processes must end before it does."""
+    roots = machine.mount_points("cgroup2")
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("needs a writable cgroup2 mount")
+    group = roots[0] / f"hotline-test-{os.getpid()}"
+    (group / "nested").mkdir(parents=True)
+    yield group
+    (group / "nested").rmdir()
+    group.rmdir()

@@ -31,10 +31,8 @@ def environment(additions):
     return {**kept, "LC_ALL": "C.UTF-8", **(additions or {})}
 
 
-def restore_signals():
-    """A shell starts background jobs with SIGINT ignored, and children would inherit that."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+def output_file():
+    return tempfile.TemporaryFile("a+b")
 
 
 class Process:
@@ -42,8 +40,8 @@ class Process:
 
     def __init__(self, arguments, cwd, env=None, user=None):
         self.arguments = [str(argument) for argument in arguments]
-        self._stdout = tempfile.TemporaryFile("a+b")
-        self._stderr = tempfile.TemporaryFile("a+b")
+        self._stdout = output_file()
+        self._stderr = output_file()
         self._popen = subprocess.Popen(
             self.arguments,
             cwd=cwd,
@@ -53,7 +51,6 @@ class Process:
             stderr=self._stderr,
             bufsize=0,
             start_new_session=True,
-            preexec_fn=restore_signals,
             **({} if user is None else {"user": user, "group": user, "extra_groups": []}),
         )
         self.pid = self._popen.pid

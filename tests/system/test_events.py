@@ -82,6 +82,16 @@ def test_event_that_never_happens_gives_an_empty_recording(profiler, workload, s
 
 
 @needs_root
+def test_cgroup_switches_happen_when_a_group_gives_up_the_cpu(cgroup, profiler, workload, spawn):
+    process = spawn(workload("events.c"), "naps", 20).wait_for("ready")
+    (cgroup / "cgroup.procs").write_text(str(process.pid))
+
+    recording = profiler.record_running(process, "-e", "cgroup-switches", "-c", 1, frequency=None)
+
+    assert weight(recording.through("take_naps")) >= 10
+
+
+@needs_root
 @pytest.mark.kernel
 def test_tracepoint_is_counted_exactly_and_nothing_is_mounted(profiler, workload, spawn):
     mounts = mount_points("tracefs"), mount_points("debugfs")

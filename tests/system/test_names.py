@@ -39,7 +39,8 @@ def kernel_symbols():
 
 
 @pytest.mark.parametrize(
-    "build", ["gcc -g", "gcc -gdwarf-4", "gcc -g -gz", "gcc -g -flto", "clang -g", "clang -gdwarf-4"]
+    "build",
+    ["gcc -g", "gcc -gdwarf-4", "gcc -g -gz", "gcc -g -flto", "clang -g", "clang -gdwarf-4"],
 )
 def test_dwarf_gives_inlined_frames_and_lines(hotline, workload, build):
     compiler, *flags = build.split()

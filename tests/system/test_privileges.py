@@ -5,7 +5,7 @@ import os
 import pytest
 from checks import assert_chain, assert_error, assert_rooted, assert_sampled
 from harness import weight
-from machine import has_hardware_counters, needs_bpf, needs_root
+from machine import has_hardware_counters, needs_bpf, needs_root, needs_sampling
 from workloads import BURN_MS
 
 KERNEL_ROW = "[kernel, not sampled]"
@@ -143,9 +143,12 @@ def test_doctor_gives_an_ordinary_user_the_cause_and_the_fix(hotline, nobody, pa
     assert "sudo" in findings
 
 
+@needs_sampling
 @pytest.mark.skipif(has_hardware_counters(), reason="needs a machine without hardware counters")
 def test_doctor_explains_missing_hardware_counters(hotline):
-    assert "virtual machine" in hotline.run("doctor", status=None).stdout
+    findings = hotline.run("doctor").stdout
+
+    assert "virtual" in findings.partition("hardware events")[2]
 
 
 @needs_root

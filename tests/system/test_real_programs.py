@@ -26,6 +26,7 @@ select count(distinct word) from t;
 """
 
 MAKEFILE = """
+.PHONY: all
 all: $(addsuffix .o, $(shell seq 30))
 %.o:
 \techo 'int f$*(int x) { return x * $*; }' | gcc -O2 -xc -c - -o $@

@@ -183,7 +183,7 @@ def test_code_without_unwind_information_is_never_a_false_root(record_edge):
 @pytest.mark.kernel
 def test_32_bit_program_is_marked_rather_than_unwound_wrongly(profiler, workload, spawn):
     flags = ["-m32", "-nostdlib", "-static", "-fno-pie", "-fno-stack-protector"]
-    program = workload("i386.c", flags=[*flags, f"-DMILLISECONDS={BURN_MS}"])
+    program = workload("i386.c", flags=flags)
     try:
         spawn(program).finish()
     except OSError as error:

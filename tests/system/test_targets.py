@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from checks import assert_chain, assert_rooted, assert_sampled, assert_thread_rooted
-from machine import CAN_USE_BPF, mount_points, needs_root, needs_sampling
+from machine import CAN_USE_BPF, needs_root, needs_sampling
 from workloads import BURN_MS, FOREVER_MS, OTHER_BUILD, plugin_flags
 
 
@@ -15,19 +15,6 @@ def bystander(workload, spawn):
     process = spawn(workload("chain.c", flags=OTHER_BUILD, name="bystander"), FOREVER_MS)
     process.wait_for("ready").proceed()
     return process
-
-
-@pytest.fixture
-def cgroup():
-    """A new group with a group called "nested" inside it. Its processes must end before it does."""
-    roots = mount_points("cgroup2")
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("needs a writable cgroup2 mount")
-    group = roots[0] / f"hotline-test-{os.getpid()}"
-    (group / "nested").mkdir(parents=True)
-    yield group
-    (group / "nested").rmdir()
-    group.rmdir()
 
 
 def assert_family(recording):

@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     checkpoint("ready");
     int program = load();
     CHECK(program >= 0);
-    run_filter(program, atof(argv[1]));
+    run_filter(program, number(argv[1]));
     checkpoint("done");
     return 0;
 }

@@ -24,7 +24,7 @@ static FRAME void outer(double milliseconds)
 int main(int argc, char **argv)
 {
     checkpoint("ready");
-    outer(atof(argv[1]));
+    outer(number(argv[1]));
     checkpoint("done");
-    return argc > 2 ? atoi(argv[2]) : 0;
+    return argc > 2 ? (int)number(argv[2]) : 0;
 }

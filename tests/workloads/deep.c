@@ -2,6 +2,10 @@
  * each with a frame of FRAME_BYTES. */
 #include "workload.h"
 
+#ifndef FRAME_BYTES
+#define FRAME_BYTES 8
+#endif
+
 static FRAME void warm_up(double milliseconds)
 {
     BURN(milliseconds);
@@ -26,7 +30,7 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 4);
     checkpoint("ready");
-    warm_up(atof(argv[1]));
-    recurse(atoi(argv[3]), atof(argv[2]));
+    warm_up(number(argv[1]));
+    recurse(number(argv[3]), number(argv[2]));
     return 0;
 }

@@ -7,7 +7,7 @@
 void all_prologue(void);
 void ends_in_call(void (*never_returns)(void));
 void fault_in_plt(void);
-void without_tables(void);
+void without_tables(long frame_bytes);
 
 static double milliseconds;
 
@@ -70,7 +70,7 @@ static FRAME void last_call(void)
 
 static FRAME void no_tables(void)
 {
-    REPEAT_FOR(milliseconds, 1, without_tables());
+    REPEAT_FOR(milliseconds, 1, without_tables(64));
 }
 
 static const struct {
@@ -85,7 +85,7 @@ static const struct {
 int main(int argc, char **argv)
 {
     CHECK(argc == 3);
-    milliseconds = atof(argv[1]);
+    milliseconds = number(argv[1]);
     for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++)
         if (strcmp(argv[2], kinds[k].name) == 0)
             kinds[k].run();

@@ -47,15 +47,16 @@ function next_function
     .cfi_endproc
     .size next_function, . - next_function
 
-/* Has no unwind information, and a null frame pointer that could pass for the end of a stack. */
+/* Has no unwind information, a frame whose size is its argument, and a null frame pointer that
+ * could pass for the end of a stack. */
 function without_tables
     push %rbp
-    push $0
+    sub %rdi, %rsp
     xor %ebp, %ebp
     mov $300000, %ecx
 1:  dec %ecx
     jnz 1b
-    pop %rcx
+    add %rdi, %rsp
     pop %rbp
     ret
     .size without_tables, . - without_tables

@@ -77,7 +77,7 @@ int main(int argc, char **argv)
     for (int i = 1; i + 1 < argc; i += 2)
         for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++)
             if (strcmp(argv[i], kinds[k].name) == 0)
-                kinds[k].cause(atol(argv[i + 1]));
+                kinds[k].cause(number(argv[i + 1]));
     checkpoint("done");
     return 0;
 }

@@ -41,7 +41,7 @@ int main(int argc, char **argv)
 {
     pthread_t early, late;
 
-    milliseconds = atof(argv[1]);
+    milliseconds = number(argv[1]);
     if (argc > 2) {
         in_grandchild();
         return 0;

@@ -12,11 +12,11 @@ static FRAME void in_handler(void)
     BURN(milliseconds);
 }
 
-static FRAME void on_signal(int number)
+static FRAME void on_signal(int signal_number)
 {
     if (spinning && !handled) {
         in_handler();
-        handled = number;
+        handled = signal_number;
     }
 }
 
@@ -34,8 +34,8 @@ int main(int argc, char **argv)
     struct itimerval timer = {.it_value.tv_usec = 10000, .it_interval.tv_usec = 50000};
 
     CHECK(argc == 4);
-    BURN(atof(argv[1]));
-    milliseconds = atof(argv[2]);
+    BURN(number(argv[1]));
+    milliseconds = number(argv[2]);
     if (strcmp(argv[3], "alternate") == 0)
         action.sa_flags = SA_ONSTACK;
     CHECK(sigaltstack(&alternate, NULL) == 0);

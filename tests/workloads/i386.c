@@ -2,17 +2,18 @@
  * used MILLISECONDS. */
 
 enum {
+    MILLISECONDS = 200,
     SYS_EXIT = 1,
     SYS_CLOCK_GETTIME = 265,
     CLOCK_THREAD_CPUTIME = 3,
 };
 
-static inline __attribute__((always_inline)) void system_call(int number, int first, void *second)
+static inline __attribute__((always_inline)) void system_call(int code, int first, void *second)
 {
-    __asm__ volatile("int $0x80" : "+a"(number) : "b"(first), "c"(second) : "memory");
+    __asm__ volatile("int $0x80" : "+a"(code) : "b"(first), "c"(second) : "memory");
 }
 
-static __attribute__((noipa)) void leaf(void)
+static __attribute__((noinline)) void leaf(void)
 {
     struct {
         int seconds, nanoseconds;
@@ -25,7 +26,7 @@ static __attribute__((noipa)) void leaf(void)
     }
 }
 
-static __attribute__((noipa)) void outer(void)
+static __attribute__((noinline)) void outer(void)
 {
     leaf();
 }

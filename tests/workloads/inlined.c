@@ -20,6 +20,6 @@ static FRAME void host(double milliseconds)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    host(atof(argv[1]));
+    host(number(argv[1]));
     return 0;
 }

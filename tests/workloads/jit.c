@@ -46,7 +46,7 @@ int main(int argc, char **argv)
 {
     char path[64];
 
-    milliseconds = atof(argv[1]);
+    milliseconds = number(argv[1]);
     CHECK(mmap(CODE, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == CODE);
     checkpoint("ready");

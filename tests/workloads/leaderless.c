@@ -30,7 +30,7 @@ int main(int argc, char **argv)
     pthread_t thread;
 
     CHECK(argc == 3);
-    milliseconds = atof(argv[1]);
+    milliseconds = number(argv[1]);
     main_thread = pthread_self();
     checkpoint("main lives");
     CHECK(pthread_create(&thread, NULL, survivor, argv[2]) == 0);

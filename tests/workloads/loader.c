@@ -24,8 +24,8 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 4);
     checkpoint("ready");
-    use_first(argv[2], atof(argv[1]));
-    use_second(argv[3], atof(argv[1]));
+    use_first(argv[2], number(argv[1]));
+    use_second(argv[3], number(argv[1]));
     checkpoint("done");
     return 0;
 }

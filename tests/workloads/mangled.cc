@@ -43,7 +43,7 @@ RUST_FUNCTION(v0_generic, "_RINvCs15kBYyAo9fc_4demo7largestlEB2_")
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    milliseconds = atof(argv[1]);
+    milliseconds = number(argv[1]);
     geometry::Grid<int, 2>()(0);
     geometry::with_lambda();
     unexported();

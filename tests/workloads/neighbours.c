@@ -27,7 +27,7 @@ FRAME void idle_after(void)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    first_local(atof(argv[1]));
-    second_local(atof(argv[1]));
+    first_local(number(argv[1]));
+    second_local(number(argv[1]));
     return 0;
 }

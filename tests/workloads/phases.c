@@ -16,9 +16,9 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     checkpoint("ready");
-    first_phase(atof(argv[1]));
+    first_phase(number(argv[1]));
     checkpoint("between");
-    second_phase(atof(argv[1]));
+    second_phase(number(argv[1]));
     checkpoint("done");
     return 0;
 }

@@ -2,6 +2,11 @@
  * addresses but unwind differently. */
 #include "workload.h"
 
+#ifndef LEAF
+#define LEAF plugin_leaf
+#define FRAME_BYTES 16
+#endif
+
 static FRAME void LEAF(double milliseconds)
 {
     char padding[FRAME_BYTES] = {0};

@@ -17,7 +17,7 @@ static void run(char *program)
 int main(int argc, char **argv)
 {
     CHECK(argc > 2);
-    int count = atoi(argv[1]);
+    int count = number(argv[1]);
     for (int i = 0; i < 2 * count; i++) {
         if (i == count)
             checkpoint("halfway");

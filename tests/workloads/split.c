@@ -24,7 +24,7 @@ static FRAME void ten(double milliseconds)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    double milliseconds = atof(argv[1]) / ROUNDS;
+    double milliseconds = number(argv[1]) / ROUNDS;
     for (int round = 0; round < ROUNDS; round++) {
         sixty(milliseconds);
         thirty(milliseconds);

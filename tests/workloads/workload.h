@@ -33,6 +33,12 @@ static FRAME __attribute__((unused)) double cpu_milliseconds(void)
 
 #define BURN(milliseconds) REPEAT_FOR(milliseconds, 300000, __asm__ volatile(""))
 
+static inline double number(const char *argument)
+{
+    CHECK(argument != NULL);
+    return strtod(argument, NULL);
+}
+
 /* Prints `name`, then waits for a byte of input or its end. */
 static inline void checkpoint(const char *name)
 {

@@ -51,6 +51,8 @@ add_custom_command(
   DEPENDS ${bpf_source}
   DEPFILE ${bpf_object}.d)
 embed_file(sampler_bpf ${bpf_object})
+embed_file(flame_script ${CMAKE_SOURCE_DIR}/src/format/flame.js)
+embed_file(flame_style ${CMAKE_SOURCE_DIR}/src/format/flame.css)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(hotline ${cli_sources})

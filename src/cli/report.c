@@ -4,6 +4,7 @@
 #include "format/wording.h"
 #include "profile/staged_file.h"
 #include "service/analysis.h"
+#include "service/better_names.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -64,8 +65,11 @@ static struct error *write_report(const struct report_settings *settings, struct
                          console_wants_colour(stream)},
     };
 
-    if (!format->holds_caveats)
+    if (!format->holds_caveats) {
+        describe_other_events(&report, print_caveat, NULL);
         describe_caveats(&report, print_caveat, NULL);
+        describe_naming_gaps(&report, print_caveat, NULL);
+    }
     format->write(&report, stream);
 
     int number = ferror(stream) ? errno : 0;
@@ -94,6 +98,10 @@ static struct error *run_report(const void *parsed, char **operands, int *status
     CLEANUP(analysis_deinit) struct analysis analysis;
 
     TRY(analysis_init(&analysis, input, &query));
+    if (settings->sysroot || settings->debug_dirs.list.count > 0)
+        TRY(improve_names(&analysis.profile, &(struct symbol_places){
+                                                 settings->sysroot, settings->debug_dirs.list.items,
+                                                 settings->debug_dirs.list.count}));
 
     CLEANUP(staged_file_close) struct staged_file output;
 
@@ -123,6 +131,10 @@ static const struct option_spec options[] = {
      .help = "Count samples, or sum their periods (auto: count them when all have one period)"},
     {"top", 'n', OPTION_NUMBER, FIELD(top), "N", .maximum = UINT32_MAX,
      .help = "Functions in the text report (20)"},
+    {"sysroot", 0, OPTION_TEXT, FIELD(sysroot), "DIR",
+     .help = "Improve names from a copy of the recorded machine's files"},
+    {"debug-dir", 0, OPTION_LIST, FIELD(debug_dirs), "DIR",
+     .help = "Improve names from debug files or unstripped binaries in DIR; may repeat"},
     {0},
 };
 

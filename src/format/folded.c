@@ -1,6 +1,5 @@
 /* Folded stacks: "THREAD;outermost;...;innermost WEIGHT", with the lines in byte order. */
-#include "base/buffer.h"
-#include "format/format.h"
+#include "format/wording.h"
 #include "profile/call_tree.h"
 
 static const size_t WRITE_SIZE = 64 * KIB;
@@ -19,18 +18,6 @@ struct folder {
     struct buffer keys[2];
 };
 
-static void append_weight(struct buffer *out, uint64_t weight)
-{
-    char digits[24];
-    char *start = digits + sizeof(digits);
-
-    do
-        *--start = (char)('0' + weight % 10);
-    while (weight /= 10);
-    *--start = ' ';
-    buffer_append(out, start, (size_t)(digits + sizeof(digits) - start));
-}
-
 static const struct call_label *label_of(const struct call_tree *tree, const struct step *step)
 {
     return &tree->labels.items[tree->nodes.items[step->node].label];
@@ -40,7 +27,7 @@ static void append_step(struct buffer *out, const struct call_tree *tree, const 
 {
     buffer_append(out, label_of(tree, step)->text, label_of(tree, step)->length);
     if (step->is_own_line)
-        append_weight(out, tree->nodes.items[step->node].self);
+        append_spaced_number(out, tree->nodes.items[step->node].self);
     else
         buffer_append_byte(out, ';');
 }

@@ -26,7 +26,7 @@ struct format {
 };
 
 /* Each NAME is the `struct format` called format_NAME. The first is the default. */
-#define REPORT_FORMATS(X) X(text) X(json) X(folded)
+#define REPORT_FORMATS(X) X(text) X(json) X(folded) X(svg)
 
 #define DECLARE_FORMAT(name) extern const struct format format_##name;
 REPORT_FORMATS(DECLARE_FORMAT)

@@ -83,6 +83,11 @@ static json_t *add(json_t *object, const char *key, json_t *value)
     return value;
 }
 
+static void add_notice(void *notices, const char *sentence)
+{
+    json_array_append_new(notices, text_value(sentence));
+}
+
 static void add_run(json_t *root, const struct report *report)
 {
     const struct profile *profile = report->profile;
@@ -99,8 +104,8 @@ static void add_run(json_t *root, const struct report *report)
         set_named(properties, profile, property->name, string_value(profile, property->value));
     VECTOR_EACH (counter, &profile->counters)
         set_named(counters, profile, counter->name, count_value(counter->value));
-    VECTOR_EACH (notice, &profile->notices)
-        json_array_append_new(notices, string_value(profile, *notice));
+    describe_caveats(report, add_notice, notices);
+    describe_naming_gaps(report, add_notice, notices);
 }
 
 static void add_breakdown(json_t *root, const struct profile *profile,

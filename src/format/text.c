@@ -1,14 +1,18 @@
 /* The report for people: what was recorded, where the time went, and what is missing. */
-#include "base/clock.h"
 #include "base/file.h"
-#include "format/advice.h"
+#include "format/counters.h"
+#include "format/naming_gaps.h"
+#include "format/page.h"
 #include "format/wording.h"
+#include "profile/breakdown.h"
 
 enum {
     HOT_PERCENT = 5,
     MINOR_TABLE_DIVISOR = 4, /* objects and threads get this fraction of the functions' rows */
     MINOR_TABLE_LEAST = 5,
 };
+
+static const char TRY_LEAD[] = "    try: ";
 
 struct text_report {
     struct page page;
@@ -154,82 +158,55 @@ static void print_threads(const struct text_report *text)
     print_table(text, &table, "thread", text->breakdown.threads.count - shown, weight);
 }
 
-/* How a counter is set against another. Those not listed are given per second of task-clock. */
-static const struct ratio {
-    const char *counter;
-    const char *divisor;
-    double scale;
-    const char *unit;
-} ratios[] = {
-    {"task-clock", WHOLE_RUN_COUNTER, 1, " CPUs utilized"},
-    {"cycles", "task-clock", 1, " GHz"},
-    {"instructions", "cycles", 1, " insn per cycle (IPC)"},
-    {"branch-misses", "branches", 100, "% of all branches"},
-    {"cache-misses", "cache-references", 100, "% of all cache refs"},
-};
-
-static uint64_t counter_value(const struct profile *profile, const char *name)
+static void print_cuts(const struct text_report *text)
 {
-    VECTOR_EACH (counter, &profile->counters)
-        if (strcmp(profile_text(profile, counter->name), name) == 0)
-            return counter->value;
-    return strcmp(name, WHOLE_RUN_COUNTER) == 0 ? profile->duration_ns : 0;
-}
+    uint64_t truncated = text->breakdown.truncated;
 
-static void describe_rate(double per_second, struct buffer *out)
-{
-    static const char *const prefixes[] = {"", "K", "M", "G"};
-    size_t prefix = 0;
-
-    for (; per_second >= 1000 && prefix + 1 < COUNT_OF(prefixes); prefix++)
-        per_second /= 1000;
-    buffer_printf(out, "%.3f %s/sec", per_second, prefixes[prefix]);
-}
-
-static void interpret_counter(const struct profile *profile, const char *name, uint64_t value,
-                              struct buffer *out)
-{
-    uint64_t cpu_ns = counter_value(profile, "task-clock");
-
-    for (const struct ratio *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
-        if (strcmp(name, ratio->counter) != 0)
-            continue;
-
-        uint64_t divisor = counter_value(profile, ratio->divisor);
-
-        if (divisor)
-            buffer_printf(out, "%.3f%s", ratio->scale * (double)value / (double)divisor,
-                          ratio->unit);
+    if (truncated == 0)
         return;
-    }
-    if (strcmp(name, WHOLE_RUN_COUNTER) == 0)
-        buffer_printf(out, "of which %s were kept", figure_seconds(profile->duration_ns).text);
-    else if (cpu_ns)
-        describe_rate((double)value * NS_PER_SECOND / (double)cpu_ns, out);
-}
-
-static void print_counters(const struct text_report *text)
-{
-    SCOPED_TABLE(table, {"Whole run", .is_figure = true}, {"Counter", .share = 1},
-                 {"", .share = 1});
-
-    if (text->profile->counters.count == 0)
-        return;
-    VECTOR_EACH (counter, &text->profile->counters) {
-        const char *name = profile_text(text->profile, counter->name);
-        bool is_time = strcmp(name, "task-clock") == 0 || strcmp(name, WHOLE_RUN_COUNTER) == 0;
-        SCOPED_FREE char *milliseconds =
-            xasprintf("%s.%02u msec", figure_count(counter->value / NS_PER_MS).text,
-                      (unsigned)(counter->value % NS_PER_MS / (NS_PER_MS / 100)));
-        SCOPED_BUFFER(meaning);
-
-        interpret_counter(text->profile, name, counter->value, &meaning);
-        table_add(&table, INK_PLAIN, is_time ? milliseconds : figure_count(counter->value).text);
-        table_add(&table, INK_PLAIN, name);
-        table_add(&table, INK_FAINT, buffer_string(&meaning));
-    }
     page_blank_line(&text->page);
-    page_table(&text->page, &table);
+    page_paragraph(
+        &text->page, INK_WARNING, "",
+        "%s truncated stack%s (%s) did not reach the root:", figure_count(truncated).text,
+        plural(truncated), figure_share(truncated, text->tally->samples).text);
+    for (unsigned reason = 0; reason < CUT_REASON_COUNT; reason++) {
+        const struct cut_description *cut = cut_reason_describe(reason);
+        uint64_t samples = text->breakdown.truncated_by_reason[reason];
+
+        if (samples)
+            page_paragraph(&text->page, INK_PLAIN, "  ", "%s because %s (%s)",
+                           figure_count(samples).text, cut->cause, cut->name);
+        if (samples && cut->fix)
+            page_paragraph(&text->page, INK_PLAIN, TRY_LEAD, "%s", cut->fix);
+    }
+}
+
+static void print_naming_gap(const struct text_report *text, const struct naming_gap *gap)
+{
+    const char *build_id = object_build_id(text->profile, gap->object);
+
+    page_paragraph(&text->page, INK_PLAIN, "  ", "%s in %s, which %s",
+                   figure_share(gap->weight, tally_weight(text->tally)).text,
+                   object_path(text->profile, gap->object), gap->cause);
+    if (*build_id)
+        page_paragraph(&text->page, INK_FAINT, "    ", "build id %s", build_id);
+    if (gap->fix)
+        page_paragraph(&text->page, INK_PLAIN, TRY_LEAD, "%s", gap->fix);
+    if (gap->command)
+        page_paragraph(&text->page, INK_PLAIN, "   then: ", "%s", gap->command);
+}
+
+static void print_naming_gaps(const struct text_report *text)
+{
+    SCOPED_NAMING_GAPS(found, text->tally);
+
+    if (found.count == 0)
+        return;
+    page_blank_line(&text->page);
+    page_paragraph(&text->page, INK_WARNING, "", "%s of the profile is in functions with no name:",
+                   figure_share(found.weight, tally_weight(text->tally)).text);
+    for (size_t i = 0; i < found.count; i++)
+        print_naming_gap(text, &found.gaps[i]);
 }
 
 static void write_text(const struct report *report, FILE *out)
@@ -239,15 +216,16 @@ static void write_text(const struct report *report, FILE *out)
 
     breakdown_init(&text.breakdown, report->profile, report->tally);
     print_heading(&text);
+    describe_other_events(report, print_caveat, &text.page);
     describe_caveats(report, print_caveat, &text.page);
     if (text.breakdown.functions.count > 0) {
         print_functions(&text);
         print_objects(&text);
         print_threads(&text);
     }
-    print_counters(&text);
-    advise_on_cuts(&text.page, text.tally, &text.breakdown);
-    advise_on_names(&text.page, text.tally, &text.breakdown);
+    page_counters(&text.page, text.profile);
+    print_cuts(&text);
+    print_naming_gaps(&text);
     breakdown_deinit(&text.breakdown);
 }
 

@@ -1,6 +1,7 @@
 #include "format/wording.h"
 
 #include "base/clock.h"
+#include "format/naming_gaps.h"
 
 #include <inttypes.h>
 
@@ -36,6 +37,18 @@ struct figure figure_seconds(uint64_t ns)
     snprintf(figure.text, sizeof(figure.text), "%.*f s", ns < NS_PER_SECOND ? 3 : 2,
              (double)ns / NS_PER_SECOND);
     return figure;
+}
+
+void append_spaced_number(struct buffer *out, uint64_t number)
+{
+    char digits[24];
+    char *start = digits + sizeof(digits);
+
+    do
+        *--start = (char)('0' + number % 10);
+    while (number /= 10);
+    *--start = ' ';
+    buffer_append(out, start, (size_t)(digits + sizeof(digits) - start));
 }
 
 const char *object_path(const struct profile *profile, uint32_t object)
@@ -132,34 +145,12 @@ static void describe_losses(const struct report *report, struct buffer *out)
                       figure_count(lost).text, lost == 1 ? " was" : "s were");
 }
 
-static void describe_other_events(const struct report *report, struct buffer *out)
-{
-    const struct profile *profile = report->profile;
-    const char *separator = "";
-
-    if (profile->events.count < 2)
-        return;
-    buffer_printf(out, "showing %s; --event selects the others: ",
-                  profile_text(profile, tally_event(report->tally).name));
-    for (size_t event = 0; event < profile->events.count; event++) {
-        uint64_t samples = tally_samples_of_event(report->tally, event);
-
-        if (event == report->tally->selection.event)
-            continue;
-        buffer_printf(out, "%s%s (%s sample%s)", separator,
-                      profile_text(profile, profile->events.items[event].name),
-                      figure_count(samples).text, plural(samples));
-        separator = ", ";
-    }
-}
-
 void describe_caveats(const struct report *report, caveat_sink *sink, void *context)
 {
     static void (*const describers[])(const struct report *, struct buffer *) = {
         describe_incompleteness,
         describe_emptiness,
         describe_losses,
-        describe_other_events,
     };
 
     for (size_t i = 0; i < COUNT_OF(describers); i++) {
@@ -171,4 +162,45 @@ void describe_caveats(const struct report *report, caveat_sink *sink, void *cont
     }
     VECTOR_EACH (notice, &report->profile->notices)
         sink(context, profile_text(report->profile, *notice));
+}
+
+void describe_other_events(const struct report *report, caveat_sink *sink, void *context)
+{
+    const struct profile *profile = report->profile;
+    const char *separator = "";
+    SCOPED_BUFFER(sentence);
+
+    if (profile->events.count < 2)
+        return;
+    buffer_printf(&sentence, "showing %s; --event selects the others: ",
+                  profile_text(profile, tally_event(report->tally).name));
+    for (size_t event = 0; event < profile->events.count; event++) {
+        uint64_t samples = tally_samples_of_event(report->tally, event);
+
+        if (event == report->tally->selection.event)
+            continue;
+        buffer_printf(&sentence, "%s%s (%s sample%s)", separator,
+                      profile_text(profile, profile->events.items[event].name),
+                      figure_count(samples).text, plural(samples));
+        separator = ", ";
+    }
+    sink(context, buffer_string(&sentence));
+}
+
+void describe_naming_gaps(const struct report *report, caveat_sink *sink, void *context)
+{
+    SCOPED_NAMING_GAPS(found, report->tally);
+
+    for (const struct naming_gap *gap = found.gaps; gap < found.gaps + found.count; gap++) {
+        SCOPED_BUFFER(sentence);
+
+        buffer_printf(&sentence, "%s of the profile has no name because %s %s",
+                      figure_share(gap->weight, tally_weight(report->tally)).text,
+                      object_path(report->profile, gap->object), gap->cause);
+        if (gap->fix)
+            buffer_printf(&sentence, "; %s", gap->fix);
+        if (gap->command)
+            buffer_printf(&sentence, ", then run: %s", gap->command);
+        sink(context, buffer_string(&sentence));
+    }
 }

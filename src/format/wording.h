@@ -14,6 +14,9 @@ struct figure figure_count(uint64_t count);                /* 12,345 */
 struct figure figure_share(uint64_t part, uint64_t whole); /* 12.34% */
 struct figure figure_seconds(uint64_t ns);                 /* 1.23 s */
 
+/* A space and plain digits, much faster than printf. */
+void append_spaced_number(struct buffer *out, uint64_t number);
+
 static inline const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
@@ -31,6 +34,10 @@ void describe_run(const struct profile *profile, struct buffer *out);
 /* "4,998 samples of cpu-clock in thread worker from 1.00 s" */
 void describe_selection(const struct tally *tally, struct buffer *out);
 
-/* Gives `sink` one sentence on each thing that the figures leave out. */
+/* These give `sink` one sentence on each thing that the figures leave out. */
 typedef void caveat_sink(void *context, const char *sentence);
+
+/* An incomplete recording, lost samples, no samples, and the profile's own notices. */
 void describe_caveats(const struct report *report, caveat_sink *sink, void *context);
+void describe_other_events(const struct report *report, caveat_sink *sink, void *context);
+void describe_naming_gaps(const struct report *report, caveat_sink *sink, void *context);

@@ -32,6 +32,8 @@ static void read_segments(struct elf_file *file, Elf *elf)
                                          .offset = header.p_offset,
                                          .address = header.p_vaddr,
                                          .file_size = header.p_filesz,
+                                         .memory_size = header.p_memsz,
+                                         .alignment = header.p_align,
                                      });
 }
 

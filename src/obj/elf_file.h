@@ -31,6 +31,8 @@ struct elf_segment {
     uint64_t offset;
     uint64_t address;
     uint64_t file_size;
+    uint64_t memory_size;
+    uint64_t alignment;
 };
 
 enum {

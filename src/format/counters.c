@@ -1,0 +1,82 @@
+#include "format/counters.h"
+
+#include "base/clock.h"
+#include "format/wording.h"
+
+/* How a counter is set against another. Those not listed are given per second of task-clock. */
+static const struct ratio {
+    const char *counter;
+    const char *divisor;
+    double scale;
+    const char *unit;
+} ratios[] = {
+    {"task-clock", WHOLE_RUN_COUNTER, 1, " CPUs utilized"},
+    {"cycles", "task-clock", 1, " GHz"},
+    {"instructions", "cycles", 1, " insn per cycle (IPC)"},
+    {"branch-misses", "branches", 100, "% of all branches"},
+    {"cache-misses", "cache-references", 100, "% of all cache refs"},
+};
+
+static uint64_t counter_value(const struct profile *profile, const char *name)
+{
+    VECTOR_EACH (counter, &profile->counters)
+        if (strcmp(profile_text(profile, counter->name), name) == 0)
+            return counter->value;
+    return strcmp(name, WHOLE_RUN_COUNTER) == 0 ? profile->duration_ns : 0;
+}
+
+static void describe_rate(double per_second, struct buffer *out)
+{
+    static const char *const prefixes[] = {"", "K", "M", "G"};
+    size_t prefix = 0;
+
+    for (; per_second >= 1000 && prefix + 1 < COUNT_OF(prefixes); prefix++)
+        per_second /= 1000;
+    buffer_printf(out, "%.3f %s/sec", per_second, prefixes[prefix]);
+}
+
+static void interpret_counter(const struct profile *profile, const char *name, uint64_t value,
+                              struct buffer *out)
+{
+    uint64_t cpu_ns = counter_value(profile, "task-clock");
+
+    for (const struct ratio *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
+        if (strcmp(name, ratio->counter) != 0)
+            continue;
+
+        uint64_t divisor = counter_value(profile, ratio->divisor);
+
+        if (divisor)
+            buffer_printf(out, "%.3f%s", ratio->scale * (double)value / (double)divisor,
+                          ratio->unit);
+        return;
+    }
+    if (strcmp(name, WHOLE_RUN_COUNTER) == 0)
+        buffer_printf(out, "of which %s were kept", figure_seconds(profile->duration_ns).text);
+    else if (cpu_ns)
+        describe_rate((double)value * NS_PER_SECOND / (double)cpu_ns, out);
+}
+
+void page_counters(const struct page *page, const struct profile *profile)
+{
+    SCOPED_TABLE(table, {"Whole run", .is_figure = true}, {"Counter", .share = 1},
+                 {"", .share = 1});
+
+    if (profile->counters.count == 0)
+        return;
+    VECTOR_EACH (counter, &profile->counters) {
+        const char *name = profile_text(profile, counter->name);
+        bool is_time = strcmp(name, "task-clock") == 0 || strcmp(name, WHOLE_RUN_COUNTER) == 0;
+        SCOPED_FREE char *milliseconds =
+            xasprintf("%s.%02u msec", figure_count(counter->value / NS_PER_MS).text,
+                      (unsigned)(counter->value % NS_PER_MS / (NS_PER_MS / 100)));
+        SCOPED_BUFFER(meaning);
+
+        interpret_counter(profile, name, counter->value, &meaning);
+        table_add(&table, INK_PLAIN, is_time ? milliseconds : figure_count(counter->value).text);
+        table_add(&table, INK_PLAIN, name);
+        table_add(&table, INK_FAINT, buffer_string(&meaning));
+    }
+    page_blank_line(page);
+    page_table(page, &table);
+}

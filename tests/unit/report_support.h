@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "format/format.h"
 #include "profile/recording_reader.h"
 #include "profile/recording_writer.h"
 
@@ -160,6 +161,18 @@ static inline uint64_t next_random(uint64_t *state)
 {
     *state = *state * 6364136223846793005 + 1442695040888963407;
     return *state >> 33;
+}
+
+static inline void append_report(const struct format *format, const struct report *report,
+                                 struct buffer *text)
+{
+    SCOPED_FREE char *written = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&written, &size);
+
+    format->write(report, stream);
+    assert_int_equal(fclose(stream), 0);
+    buffer_append(text, written, size);
 }
 
 /* A recording in memory, with its samples in `profile.new_samples`. */

@@ -122,14 +122,26 @@ static uint32_t find_inferred(struct unwind_cache *cache, struct unwind_source *
     return slot->first_row_or_rule;
 }
 
+static uint64_t recent_hash(const struct unwind_cache *cache, const struct unwind_source *source,
+                            uint64_t offset, bool follows_instruction)
+{
+    return unwind_recent_hash(unwind_address_key(source->number, offset, follows_instruction),
+                              cache->tables->epoch);
+}
+
 struct unwind_rule unwind_cache_find(struct unwind_cache *cache, struct unwind_source *source,
                                      uint64_t offset, bool follows_instruction)
 {
-    uint32_t slot = find_block(cache, source, offset);
-    uint32_t id =
-        (uint32_t)unwind_search_block(cache->tables, cache->row_capacity - 1, slot, offset);
+    int id = unwind_recall(cache->tables, recent_hash(cache, source, offset, follows_instruction));
 
+    if (id != RULE_MISSING)
+        return cache->rules.items[id];
+    id = unwind_search_block(cache->tables, cache->row_capacity - 1,
+                             find_block(cache, source, offset), offset);
     if (id == RULE_ID_NO_INFO)
-        id = find_inferred(cache, source, offset, follows_instruction);
+        id = (int)find_inferred(cache, source, offset, follows_instruction);
+    /* The epoch may have moved on meanwhile. */
+    unwind_remember(cache->tables, recent_hash(cache, source, offset, follows_instruction),
+                    (uint32_t)id);
     return cache->rules.items[id];
 }

@@ -12,6 +12,7 @@ enum {
     SLOT_COUNT = 1 << SLOT_BITS,
     PROBE_LIMIT = 8,
     RULE_LIMIT = 8192,
+    RECENT_COUNT = 4096,
     RULE_MISSING = -1,
     /* The first rules are fixed. */
     RULE_ID_NO_INFO = 0,
@@ -33,8 +34,11 @@ struct unwind_slot {
 
 struct unwind_tables {
     __u64 epoch; /* odd while the tables are being emptied */
-    struct unwind_slot slots[SLOT_COUNT];
+    /* Recent answers, each a hash of the question with the rule's id in its low bits. A sample runs
+     * with cold caches, and this takes one line of memory where a search takes about eight. */
+    __u64 recent[RECENT_COUNT];
     struct unwind_rule rules[RULE_LIMIT];
+    struct unwind_slot slots[SLOT_COUNT];
     struct unwind_row rows[]; /* a power of two of them */
 };
 
@@ -53,6 +57,28 @@ SHARED_INLINE __u32 unwind_slot_index(__u64 key, __u32 probe)
 {
     return ((__u32)((key ^ key >> 29) * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS)) + probe) &
            (SLOT_COUNT - 1);
+}
+
+/* Mixing in the epoch drops every recent answer when the tables start again. */
+SHARED_INLINE __u64 unwind_recent_hash(__u64 address_key, __u64 epoch)
+{
+    __u64 hash = (address_key + epoch * 0xd6e8feb86659fd93) * 0x9e3779b97f4a7c15;
+
+    return hash ^ hash >> 40;
+}
+
+/* Returns a rule's id, or RULE_MISSING. */
+SHARED_INLINE int unwind_recall(const struct unwind_tables *tables, __u64 hash)
+{
+    __u64 entry = *(const volatile __u64 *)&tables->recent[hash % RECENT_COUNT];
+
+    return (entry ^ hash) < RULE_LIMIT ? (int)(entry % RULE_LIMIT) : RULE_MISSING;
+}
+
+SHARED_INLINE void unwind_remember(struct unwind_tables *tables, __u64 hash, __u32 rule)
+{
+    *(volatile __u64 *)&tables->recent[hash % RECENT_COUNT] =
+        hash - hash % RULE_LIMIT + rule % RULE_LIMIT;
 }
 
 /* Hides how a number was computed, so that the compiler neither drops a mask that the verifier

@@ -17,14 +17,17 @@ enum {
 
 /* One sample in the making. Sampling programs never interrupt each other. */
 struct scratch {
-    struct bpf_sample sample;
-    __u64 frames[FRAME_CAPACITY + sizeof(struct unwind_state) / sizeof(__u64)];
     struct unwind_state state;
     struct bpf_mapping mapping; /* of the latest frame */
+    struct bpf_mapping previous_mapping;
+    __u64 epoch; /* of the tables, when the walk began */
     __u64 task_registers[ARCH_TASK_WORDS];
-    __u64 tracepoint_hits[EVENT_LIMIT];
     int outcome;
     __u64 cursor; /* of a loop; the verifier would follow each value of one on the stack */
+    /* The message. What every sample touches is together, up to here. */
+    struct bpf_sample sample;
+    __u64 frames[FRAME_CAPACITY + sizeof(struct unwind_state) / sizeof(__u64)];
+    __u64 tracepoint_hits[EVENT_LIMIT];
     struct bpf_piece piece;
 };
 

@@ -155,7 +155,7 @@ SHARED_INLINE void finish_sample(void *context, int is_in_kernel)
 
     OPAQUE(size);
     if (size > sizeof(scratch->sample) + sizeof(scratch->frames) ||
-        bpf_perf_event_output(context, &output_map, BPF_F_CURRENT_CPU, scratch, size) != 0)
+        bpf_perf_event_output(context, &output_map, BPF_F_CURRENT_CPU, &scratch->sample, size) != 0)
         __sync_fetch_and_add(&shared->lost[scratch->sample.event & (EVENT_LIMIT - 1)], 1);
 }
 

@@ -23,6 +23,15 @@ __noinline int load_mapping(__u64 address)
     if (!scratch)
         return 0;
 
+    struct bpf_mapping previous = scratch->previous_mapping;
+
+    /* Stacks go back and forth between a program and its C library. */
+    scratch->previous_mapping = scratch->mapping;
+    if (address >= previous.start && address < previous.end) {
+        scratch->mapping = previous;
+        return 1;
+    }
+
     const struct bpf_process *process = entry_of(&processes_map, scratch->sample.pid);
 
     if (!process || process->exec_id != scratch->sample.exec_id)
@@ -67,10 +76,29 @@ __noinline int search_block(__u32 slot, __u64 offset)
     return tables ? unwind_search_block(tables, settings.row_mask, slot, offset) : RULE_MISSING;
 }
 
-SHARED_INLINE int find_rule(const struct unwind_tables *tables, struct scratch *scratch)
+__noinline int search_rule(__u32 object, __u64 offset, __u32 follows_instruction)
+{
+    const struct unwind_tables *tables = entry_of(&tables_map, 0);
+    int slot = find_slot(unwind_block_key(object, offset));
+
+    if (!tables || slot == RULE_MISSING)
+        return RULE_MISSING;
+
+    int rule = search_block(slot, offset);
+
+    if (rule != RULE_ID_NO_INFO)
+        return rule;
+    slot = find_slot(unwind_address_key(object, offset, follows_instruction));
+    if (slot == RULE_MISSING)
+        return RULE_MISSING;
+    return (int)tables->slots[slot & (SLOT_COUNT - 1)].first_row_or_rule;
+}
+
+SHARED_INLINE int find_rule(struct unwind_tables *tables, struct scratch *scratch)
 {
     const struct bpf_mapping *mapping = &scratch->mapping;
     __u64 address = unwind_address(&scratch->state);
+    __u32 follows = scratch->state.follows_instruction;
 
     if ((address < mapping->start || address >= mapping->end) && !load_mapping(address))
         return RULE_MISSING;
@@ -78,20 +106,16 @@ SHARED_INLINE int find_rule(const struct unwind_tables *tables, struct scratch *
         return RULE_ID_GENERATED;
 
     __u64 offset = address - mapping->bias;
-    int slot = find_slot(unwind_block_key(mapping->object, offset));
+    __u64 hash =
+        unwind_recent_hash(unwind_address_key(mapping->object, offset, follows), scratch->epoch);
+    int rule = unwind_recall(tables, hash);
 
-    if (slot == RULE_MISSING)
-        return RULE_MISSING;
-
-    int rule = search_block(slot, offset);
-
-    if (rule != RULE_ID_NO_INFO)
+    if (rule != RULE_MISSING)
         return rule;
-    slot =
-        find_slot(unwind_address_key(mapping->object, offset, scratch->state.follows_instruction));
-    if (slot == RULE_MISSING)
-        return RULE_MISSING;
-    return (int)tables->slots[slot & (SLOT_COUNT - 1)].first_row_or_rule;
+    rule = search_rule(mapping->object, offset, follows);
+    if (rule != RULE_MISSING)
+        unwind_remember(tables, hash, rule);
+    return rule;
 }
 
 __noinline int apply_rule(__u32 id)
@@ -117,7 +141,7 @@ __noinline int apply_rule(__u32 id)
 /* Returns whether the walk is over. */
 __noinline int visit_frame(void)
 {
-    const struct unwind_tables *tables = entry_of(&tables_map, 0);
+    struct unwind_tables *tables = entry_of(&tables_map, 0);
     struct scratch *scratch = entry_of(&scratch_map, 0);
 
     if (!tables || !scratch)
@@ -144,7 +168,7 @@ SHARED_INLINE void begin_walk(struct scratch *scratch)
 #undef COPY_REGISTER
     scratch->state.pc = scratch->task_registers[ARCH_TASK_PC];
     unwind_begin(&scratch->state);
-    scratch->mapping.end = 0;
+    scratch->mapping.end = scratch->previous_mapping.end = 0;
     scratch->sample.user_count = 0;
 }
 
@@ -159,11 +183,11 @@ __noinline int walk_user_stack(void)
         return CUT_DEPTH_LIMIT;
 
     const volatile __u64 *epoch = &tables->epoch;
-    __u64 first_epoch = *epoch;
 
+    scratch->epoch = *epoch;
     begin_walk(scratch);
     bpf_loop(UNWIND_DEPTH_LIMIT, visit_frame_in_loop, NULL, 0);
-    if (first_epoch & 1 || *epoch != first_epoch) {
+    if (scratch->epoch & 1 || *epoch != scratch->epoch) {
         begin_walk(scratch);
         return WALK_NEEDS_HELP;
     }

@@ -24,16 +24,26 @@ static bool rows_match(struct row_shape shape, const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b) == 0;
 }
 
+/* The bits of a slot that no id needs hold some of the hash, so that few rows need be looked at. */
+static uint32_t id_mask(const struct row_index *index)
+{
+    return UINT32_MAX >> __builtin_clz((uint32_t)index->capacity);
+}
+
 /* The slot of the row's key, or the free one where it belongs. */
 static uint32_t *probe(const struct row_index *index, const uint8_t *rows, struct row_shape shape,
-                       const void *row)
+                       const void *row, uint64_t hash)
 {
-    size_t slot = (size_t)((hash_row(shape, row) >> 32) * index->capacity >> 32);
+    uint32_t mask = id_mask(index);
 
-    while (index->slots[slot] &&
-           !rows_match(shape, rows + (index->slots[slot] - 1) * shape.size, row))
-        slot = slot + 1 < index->capacity ? slot + 1 : 0;
-    return &index->slots[slot];
+    for (size_t at = (size_t)((hash >> 32) * index->capacity >> 32);;
+         at = at + 1 < index->capacity ? at + 1 : 0) {
+        uint32_t slot = index->slots[at];
+
+        if (!slot || ((slot ^ (uint32_t)hash) <= mask &&
+                      rows_match(shape, rows + ((slot & mask) - 1) * shape.size, row)))
+            return &index->slots[at];
+    }
 }
 
 uint32_t row_index_find(struct row_index *index, const void *rows, size_t count,
@@ -44,13 +54,17 @@ uint32_t row_index_find(struct row_index *index, const void *rows, size_t count,
         index->capacity = count * 2 + 16;
         index->slots = xcalloc(index->capacity, sizeof(*index->slots));
     }
-    for (; index->indexed < count; index->indexed++)
-        *probe(index, rows, shape, (const uint8_t *)rows + index->indexed * shape.size) =
-            (uint32_t)index->indexed + 1;
+    for (; index->indexed < count; index->indexed++) {
+        const void *added = (const uint8_t *)rows + index->indexed * shape.size;
+        uint64_t hash = hash_row(shape, added);
 
-    uint32_t slot = *probe(index, rows, shape, row);
+        *probe(index, rows, shape, added, hash) =
+            ((uint32_t)hash & ~id_mask(index)) | ((uint32_t)index->indexed + 1);
+    }
 
-    return slot ? slot - 1 : (uint32_t)count;
+    uint32_t slot = *probe(index, rows, shape, row, hash_row(shape, row));
+
+    return slot ? (slot & id_mask(index)) - 1 : (uint32_t)count;
 }
 
 void row_index_deinit(struct row_index *index)

@@ -8,7 +8,7 @@
 
 /* Finds the rows of a vector by their content, at about six bytes a row. All zeros is empty. */
 struct row_index {
-    uint32_t *slots; /* row id + 1, or 0 */
+    uint32_t *slots; /* row id + 1 below some bits of its hash, or 0 */
     size_t capacity;
     size_t indexed; /* rows pushed without interning are indexed at the next look-up */
 };

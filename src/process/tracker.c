@@ -280,14 +280,8 @@ void tracker_on_fork(struct tracker *tracker, struct task_id parent, struct task
     struct process *from = followed(tracker, parent.pid);
     struct process *process = from;
 
-    if (!from) {
-        /* The pid has passed to a stranger. */
-        if (child.pid != parent.pid) {
-            free_process(tracker, tracker_find(tracker, child.pid));
-            map_remove(&tracker->processes, child.pid);
-        }
+    if (!from)
         return;
-    }
     if (child.pid != parent.pid) {
         process = add_process(tracker, child.pid);
         address_space_copy(&process->space, &from->space);

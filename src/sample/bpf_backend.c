@@ -216,6 +216,15 @@ static uint64_t count_lost(struct session *session, uint32_t index)
     return __atomic_load_n(&state->program.shared->lost[index], __ATOMIC_RELAXED);
 }
 
+static bool is_stranger(const struct session *session, uint32_t pid)
+{
+    const struct bpf_state *state = session->backend_state;
+    const __u64 *word = &state->program.shared->members[pid % PID_LIMIT / 64];
+
+    return target_is_family(&session->request.target) &&
+           !(__atomic_load_n(word, __ATOMIC_RELAXED) >> pid % 64 & 1);
+}
+
 static struct bpf_mapping describe(const struct mapping *mapping)
 {
     struct bpf_mapping described = {
@@ -288,6 +297,7 @@ const struct backend backend_bpf = {
     .set_sampling = set_sampling,
     .decode = decode,
     .lost = count_lost,
+    .is_stranger = is_stranger,
     .publish = publish,
     .withdraw = withdraw,
     .close = close_backend,

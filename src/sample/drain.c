@@ -17,6 +17,8 @@ enum {
     /* After a record of history, later ones wait this long, so that a build does not wake us for
      * each. It is short so that files are opened while their processes live. */
     BUSY_WAIT_MS = 4,
+    /* The same after history that was only of processes outside the target. */
+    STRANGERS_WAIT_MS = 20,
     PRIORITY = -10,
     /* The task and the time, at the end of a record of history. */
     TRAILER_SIZE = 16,
@@ -147,49 +149,68 @@ static bool decode_history(const struct perf_event_header *header, struct batch 
     }
 }
 
-/* Returns whether the ring had anything. */
-static bool drain_history(struct drain *drain, struct perf_ring *ring, uint64_t until_ns)
+static bool is_of_stranger(const struct drain *drain, const struct record *record)
+{
+    /* A new process is not marked as a member until after its fork is reported. */
+    uint32_t pid = record->type == RECORD_FORK ? record->parent.pid : record->task.pid;
+
+    return record->type != RECORD_HISTORY_LOST && drain->backend->is_stranger &&
+           drain->backend->is_stranger(drain->session, pid);
+}
+
+static void wait_at_most(int *wait_ms, int limit_ms)
+{
+    if (*wait_ms > limit_ms)
+        *wait_ms = limit_ms;
+}
+
+static void drain_history(struct drain *drain, struct perf_ring *ring, uint64_t until_ns,
+                          int *wait_ms)
 {
     perf_ring_refresh(ring);
-
-    bool had_any = ring->position != ring->end;
-
+    /* Strangers must not fill the ring either. */
+    if (ring->end - ring->position > ring->size / 8)
+        wait_at_most(wait_ms, BUSY_WAIT_MS);
     for (const struct perf_event_header *header; (header = perf_ring_peek(ring, &drain->scratch));
          ring->position += header->size) {
         struct reader trailer = body_of(header);
         struct record record = {0};
+        size_t bytes_before = drain->batch.bytes.size;
 
         reader_seek(&trailer, reader_left(&trailer) - TRAILER_SIZE);
         read_task(&trailer);
         record.time_ns = reader_u64(&trailer) + (uint64_t)drain->clock_offset_ns;
         if (record.time_ns >= until_ns)
             break;
-        if (decode_history(header, &drain->batch, &record))
+        if (decode_history(header, &drain->batch, &record) && !is_of_stranger(drain, &record)) {
             VECTOR_PUSH(&drain->batch.records, record);
+            wait_at_most(wait_ms, BUSY_WAIT_MS);
+        } else {
+            drain->batch.bytes.size = bytes_before;
+            wait_at_most(wait_ms, STRANGERS_WAIT_MS);
+        }
     }
     perf_ring_release(ring);
-    return had_any;
 }
 
 /* Whatever caused a record from before `now` was written before `now`, on whichever CPU. So a batch
- * never needs anything from the next. Returns whether there was history. */
-static bool drain_all(struct drain *drain)
+ * never needs anything from the next. Returns how long to wait before the next time. */
+static int drain_all(struct drain *drain)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    bool had_history = false;
+    int wait_ms = QUIET_WAIT_MS;
 
     VECTOR_EACH (rings, &drain->session->rings) {
         drain_samples(drain, rings, now);
-        had_history |= drain_history(drain, &rings->history, now);
+        drain_history(drain, &rings->history, now, &wait_ms);
     }
-    return had_history;
+    return wait_ms;
 }
 
 static void *run(void *context)
 {
     struct drain *drain = context;
     SCOPED_VECTOR(struct pollfd) fds = {0};
-    bool is_busy = false;
 
     /* Only root may, and then a busy machine does not starve us. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), PRIORITY);
@@ -197,15 +218,14 @@ static void *run(void *context)
     VECTOR_EACH (rings, &drain->session->rings)
         VECTOR_PUSH(&fds, (struct pollfd){rings->samples.fd, POLLIN, 0});
 
-    size_t count_when_busy = fds.count;
+    size_t count_without_history = fds.count;
 
     VECTOR_EACH (rings, &drain->session->rings)
         VECTOR_PUSH(&fds, (struct pollfd){rings->history.fd, POLLIN, 0});
-    while (!fds.items[0].revents) {
-        poll(fds.items, is_busy ? count_when_busy : fds.count,
-             is_busy ? BUSY_WAIT_MS : QUIET_WAIT_MS);
+    for (int wait_ms = QUIET_WAIT_MS; !fds.items[0].revents;) {
+        poll(fds.items, wait_ms < QUIET_WAIT_MS ? count_without_history : fds.count, wait_ms);
         pthread_mutex_lock(&drain->lock);
-        is_busy = batch_size(&drain->batch) >= BATCH_LIMIT || drain_all(drain);
+        wait_ms = batch_size(&drain->batch) < BATCH_LIMIT ? drain_all(drain) : BUSY_WAIT_MS;
 
         bool has_records = drain->batch.records.count > 0;
 

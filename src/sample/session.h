@@ -65,7 +65,8 @@ struct backend {
     bool (*decode)(struct session *session, struct reader *body, struct batch *batch,
                    struct partial_sample *partial);
     uint64_t (*lost)(struct session *session, uint32_t event);
-    /* These two may be NULL. */
+    /* These may be NULL. */
+    bool (*is_stranger)(const struct session *session, uint32_t pid);
     void (*publish)(struct session *session, struct process *process);
     void (*withdraw)(struct session *session, struct process *process);
     void (*close)(struct session *session);

@@ -8,7 +8,7 @@
 #include <time.h>
 
 /* Keeps a function whole and under its own name. */
-#define STAGE __attribute__((noinline)) static
+#define STAGE __attribute__((noinline))
 
 enum {
     CPU_SECONDS = 3,

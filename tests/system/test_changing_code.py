@@ -95,10 +95,10 @@ def test_s6_exec_of_another_program_at_the_same_address(profiler, workload):
         for name in ("one", "two")
     )
 
-    recording = profiler.record("--", *[one, 20, two, 20] * 6)
+    recording = profiler.record("--", *[one, BURN_MS / 4, two, BURN_MS / 4] * 4)
 
     for thread in ("one", "two"):
-        stacks = assert_sampled(recording, f"leaf_{thread}", 6 * 20)
+        stacks = assert_sampled(recording, f"leaf_{thread}", BURN_MS)
         assert_rooted(stacks, "main", f"leaf_{thread}")
         assert {stack.thread for stack in stacks} == {thread}
 

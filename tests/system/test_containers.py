@@ -78,7 +78,7 @@ def test_s4_inside_a_container_a_commands_descendants_have_inner_ids(profiler, w
     inner = int(recording.recorder.stdout.split()[0])
     threads = recording.json()["threads"]
     assert {thread["pid"] for thread in threads if thread["name"] == "late"} == {inner}
-    assert all(inner <= thread["tid"] < inner + 50 for thread in threads)
+    assert [thread for thread in threads if not inner <= thread["tid"] < inner + 50] == []
 
 
 def test_s4_inside_a_container_a_nested_container_is_recorded(profiler, workload):

@@ -193,6 +193,6 @@ def test_32_bit_program_is_marked_rather_than_unwound_wrongly(profiler, workload
 
     recording = profiler.record("--", program)
 
-    stacks = assert_sampled(recording, "leaf", BURN_MS)
+    stacks = assert_sampled(recording, "leaf", 200)
     assert {stack.user for stack in stacks} == {("leaf",)}
     assert_marked(recording, stacks, "foreign-abi")

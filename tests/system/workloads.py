@@ -16,7 +16,7 @@ NATIVE_FLAGS += ["-Wall", "-Wextra", "-pthread"]
 COMPILERS = {".c": "gcc", ".cc": "g++", ".S": "gcc"}
 
 # Long enough for a function to be sure of its samples.
-BURN_MS = 120
+BURN_MS = 300 if IN_GUEST else 120
 FOREVER_MS = 10**9
 # The bpf sampler walks beyond a 64 KB copy only once it has loaded a program's tables.
 WARM_UP_MS = 2000 if IN_GUEST else 300

@@ -5,6 +5,7 @@
 #ifndef LEAF
 #define LEAF leaf
 #endif
+DISTINGUISH_BUILD(LEAF);
 
 static FRAME void LEAF(double milliseconds)
 {

@@ -3,6 +3,9 @@
 #include "base/clock.h"
 #include "capture/stack_builder.h"
 
+#include <inttypes.h>
+#include <sys/utsname.h>
+
 /* File times come from a coarse clock, and may be set by another machine's. */
 static const uint64_t FILE_TIME_SLACK_NS = NS_PER_MS;
 
@@ -23,8 +26,8 @@ struct capture {
     struct namer *namer;
     struct stack_builder builder;
     struct batch batch;
-    uint32_t events[EVENT_LIMIT]; /* the profile's ids */
-    VECTOR(uint32_t) stale_pids;  /* whose mappings the sampler needs to be told again */
+    uint32_t events[SAMPLED_EVENT_LIMIT]; /* the profile's ids */
+    VECTOR(uint32_t) stale_pids;          /* whose mappings the sampler needs to be told again */
     struct clock_account clock;
     struct capture_totals totals;
     uint64_t started_ns; /* 0 until then */
@@ -75,11 +78,30 @@ static void meet_targets(struct capture *capture, const struct procfs *procfs)
         tracker_get(capture->tracker, process->id);
 }
 
+static void describe_run(struct capture *capture, const char *description)
+{
+    const struct sample_request *request = &capture->request;
+    struct profile *profile = capture->profile;
+    SCOPED_FREE char *rate = xasprintf(
+        "%" PRIu64, request->period ? request->period : sample_request_frequency(request));
+    struct utsname host;
+
+    profile_set_property(profile, "sampler", capture_describe(capture).name);
+    profile_set_property(profile, "target", description);
+    profile_set_property(profile, request->period ? "period" : "frequency", rate);
+    profile_set_property(profile, "version", HOTLINE_VERSION);
+    if (uname(&host) == 0) {
+        profile_set_property(profile, "host", host.nodename);
+        profile_set_property(profile, "kernel", host.release);
+    }
+}
+
 static struct error *open_parts(struct capture *capture, const struct capture_options *options,
                                 const struct procfs *procfs)
 {
     struct profile *profile = capture->profile;
 
+    host_raise_file_limit();
     TRY(sampler_open(&capture->request, procfs, &capture->sampler));
     TRY(namer_start(profile, options->debug_dirs, options->debug_dir_count, &capture->namer));
 
@@ -100,7 +122,7 @@ static struct error *open_parts(struct capture *capture, const struct capture_op
     unwind_cache_init(&capture->builder.unwind, facts.tables, facts.row_capacity);
     add_events(capture);
     meet_targets(capture, procfs);
-    profile_set_property(profile, "sampler", facts.name);
+    describe_run(capture, options->description);
     if (facts.may_miss_threads)
         profile_add_notice(profile, "threads were being created while hotline attached, and some "
                                     "may not have been sampled; --sampler bpf misses none");
@@ -183,7 +205,7 @@ static void add_sample(struct capture *capture, const struct record *record)
             record->time_ns > capture->started_ns ? record->time_ns - capture->started_ns : 0,
         .period = taken->period,
         .thread = thread_of(capture, process, record->task.tid, record->name),
-        .event = capture->events[taken->event % EVENT_LIMIT],
+        .event = capture->events[taken->event % SAMPLED_EVENT_LIMIT],
     };
 
     sample.stack =

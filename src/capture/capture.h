@@ -7,6 +7,7 @@
 
 struct capture_options {
     struct sample_request request;
+    const char *description; /* of the target, for the profile */
     const char *const *debug_dirs;
     size_t debug_dir_count;
 };

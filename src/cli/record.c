@@ -1,11 +1,11 @@
 /* `hotline record`: its options, checked and turned into a plan. */
+#include "capture/target.h"
 #include "cli/command.h"
 #include "cli/record_run.h"
+#include "sys/sudo.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 struct record_settings {
     uint64_t pid;
@@ -142,30 +142,6 @@ static struct error *plan_events(struct planner *planner, const struct record_se
     return NULL;
 }
 
-static struct error *plan_process(struct planner *planner, uint32_t id)
-{
-    const struct procfs *procfs = &planner->plan.procfs;
-    uint32_t folder = proc_folder(procfs, id);
-    SCOPED_STATUS(status);
-    SCOPED_TASKS(threads);
-
-    if (!proc_read_status(procfs, folder, &status))
-        return error_hint(error_new("cannot sample process %u: there is no such process", id),
-                          "find its id with `pgrep -a NAME`");
-    proc_list_threads(procfs, status.pid, &threads);
-    if (status.has_exited && threads.list.count <= 1)
-        return error_hint(error_new("cannot sample process %u: it has exited", id),
-                          "hotline record -- COMMAND, to sample it from its start");
-
-    SCOPED_FREE char *command_line = proc_read_command_line(folder);
-
-    /* The id of a thread stands for its process. */
-    planner->plan.capture.request.target = (struct target){TARGET_PROCESS, status.pid, NULL};
-    planner->label = xasprintf("process %u", status.pid);
-    planner->detail = xasprintf("%s%s%s", planner->label, *command_line ? ": " : "", command_line);
-    return NULL;
-}
-
 static void plan_command(struct planner *planner, char **command)
 {
     SCOPED_BUFFER(line);
@@ -184,7 +160,9 @@ static struct error *plan_target(struct planner *planner, const struct record_se
     struct target *target = &planner->plan.capture.request.target;
 
     if (settings->pid) {
-        TRY(plan_process(planner, (uint32_t)settings->pid));
+        TRY(target_of_process(&planner->plan.procfs, (uint32_t)settings->pid, target,
+                              &planner->detail));
+        planner->label = xasprintf("process %u", target->pid);
     } else if (*command) {
         plan_command(planner, command);
     } else if (settings->cgroup) {
@@ -195,31 +173,16 @@ static struct error *plan_target(struct planner *planner, const struct record_se
         planner->label = xstrdup("the whole system");
     }
     planner->plan.target_label = planner->label;
-    planner->plan.target_detail = planner->detail ? planner->detail : planner->label;
+    planner->plan.capture.description = planner->detail ? planner->detail : planner->label;
     return NULL;
 }
 
-static bool read_id(const char *variable, uint32_t *id)
-{
-    const char *text = getenv(variable);
-    char *end = NULL;
-    unsigned long long number = text ? strtoull(text, &end, 10) : 0;
-
-    *id = (uint32_t)number;
-    return text && end != text && *end == '\0' && number < UINT32_MAX;
-}
-
-/* Under sudo, root is only borrowed for sampling. */
 static void plan_owner(struct record_plan *plan, bool as_root)
 {
-    uint32_t uid;
-    uint32_t gid;
+    struct sudo_caller caller = as_root ? NO_SUDO_CALLER : sudo_caller();
 
-    if (as_root || geteuid() != 0 || !read_id("SUDO_UID", &uid) || !read_id("SUDO_GID", &gid) ||
-        uid == 0)
-        uid = gid = UINT32_MAX;
-    plan->command.uid = plan->recording.owner = uid;
-    plan->command.gid = plan->recording.group = gid;
+    plan->command.uid = plan->recording.owner = caller.uid;
+    plan->command.gid = plan->recording.group = caller.gid;
 }
 
 static struct error *run_record(const void *options, char **operands, int *status)

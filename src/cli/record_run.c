@@ -8,10 +8,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 static const uint64_t COMMIT_INTERVAL_NS = NS_PER_SECOND;
@@ -52,17 +50,12 @@ static void run_deinit(struct run *run)
     fd_close(&run->pid_fd);
 }
 
-/* The command was forked before this, and keeps the signals and limits that we were given. */
-static struct error *prepare_process(struct run *run)
+/* The command was forked before this, and keeps the signals that we were given. */
+static struct error *take_signals(struct run *run)
 {
     static const int HANDLED[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
-    struct rlimit files;
     sigset_t signals;
 
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(HANDLED); i++)
         sigaddset(&signals, HANDLED[i]);
@@ -74,22 +67,6 @@ static struct error *prepare_process(struct run *run)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     run->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     return run->signal_fd < 0 ? error_system(errno, "cannot watch for signals") : NULL;
-}
-
-static void describe_run(struct run *run)
-{
-    const struct sample_request *request = &run->plan->capture.request;
-    SCOPED_FREE char *rate = xasprintf(
-        "%" PRIu64, request->period ? request->period : sample_request_frequency(request));
-    struct utsname host;
-
-    profile_set_property(&run->profile, "target", run->plan->target_detail);
-    profile_set_property(&run->profile, request->period ? "period" : "frequency", rate);
-    profile_set_property(&run->profile, "version", HOTLINE_VERSION);
-    if (uname(&host) == 0) {
-        profile_set_property(&run->profile, "host", host.nodename);
-        profile_set_property(&run->profile, "kernel", host.release);
-    }
 }
 
 static void start_sampling(struct run *run)
@@ -117,7 +94,7 @@ static struct error *begin(struct run *run)
         options.request.target.pid = (uint32_t)run->child.pid;
     }
     run->pid = options.request.target.pid;
-    TRY(prepare_process(run));
+    TRY(take_signals(run));
     TRY(recording_writer_open(&plan->recording, &run->writer));
     if (options.request.target.kind == TARGET_PROCESS)
         run->pid_fd = (int)syscall(SYS_pidfd_open, run->pid, 0);
@@ -126,7 +103,6 @@ static struct error *begin(struct run *run)
 
     if (error)
         return error_context(error, "cannot sample %s", plan->target_label);
-    describe_run(run);
     if (!plan->delay_ns)
         start_sampling(run);
     return run->child.pid ? child_release(&run->child) : NULL;

@@ -10,8 +10,7 @@ struct record_plan {
     struct recording_options recording;
     struct child_options command; /* for TARGET_COMMAND */
     struct procfs procfs;
-    const char *target_label;  /* for messages: "process 12" */
-    const char *target_detail; /* for the recording: "process 12 (nginx -g ...)" */
+    const char *target_label; /* for messages: "process 12" */
     uint64_t delay_ns;
     uint64_t duration_ns; /* 0 for no limit */
 };

@@ -74,8 +74,9 @@ static bool follow(struct session *session, int tid)
             if (!add_sampling_event(session, rings, tid, index))
                 return false;
         if (!session->sees_kernel &&
-            session_add_event(session, switches, scope, rings,
-                              (struct open_event){.role = ROLE_SAMPLING, .index = EVENT_LIMIT}) < 0)
+            session_add_event(
+                session, switches, scope, rings,
+                (struct open_event){.role = ROLE_SAMPLING, .index = SAMPLED_EVENT_LIMIT}) < 0)
             return false;
     }
     return true;

@@ -31,8 +31,8 @@ static struct error *check_events(const struct session *session)
 {
     const struct sample_request *request = &session->request;
 
-    if (request->event_count > EVENT_LIMIT)
-        return error_usage("at most %d events can be sampled at once", EVENT_LIMIT);
+    if (request->event_count > SAMPLED_EVENT_LIMIT)
+        return error_usage("at most %d events can be sampled at once", SAMPLED_EVENT_LIMIT);
     for (size_t i = 0; i < request->event_count; i++)
         if (!session->sees_kernel && event_kind_needs_kernel(&request->events[i]))
             return error_hint(error_new("%s happens in the kernel, which only root may sample",

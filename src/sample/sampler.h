@@ -36,7 +36,7 @@ void sampler_publish(struct sampler *sampler, struct process *process);
 void sampler_withdraw(struct sampler *sampler, struct process *process);
 
 struct sampler_totals {
-    uint64_t lost[EVENT_LIMIT];
+    uint64_t lost[SAMPLED_EVENT_LIMIT];
     uint64_t throttles;
     struct counter_total counters[COUNTER_COUNT];
 };

@@ -4,6 +4,7 @@
 #include "base/file.h"
 
 #include <linux/capability.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -76,6 +77,16 @@ enum lockdown host_lockdown(void)
     if (modes && strstr(modes, "[confidentiality]"))
         return LOCKDOWN_CONFIDENTIALITY;
     return modes && strstr(modes, "[integrity]") ? LOCKDOWN_INTEGRITY : LOCKDOWN_NONE;
+}
+
+void host_raise_file_limit(void)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
 }
 
 int64_t host_clock_offset_ns(void)

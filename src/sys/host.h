@@ -1,4 +1,4 @@
-/* Facts about this machine and our rights on it. Nothing here changes either. */
+/* Facts about this machine and our rights on it. Nothing here changes the machine. */
 #pragma once
 
 #include "base/vector.h"
@@ -27,6 +27,9 @@ enum lockdown {
     LOCKDOWN_CONFIDENTIALITY
 };
 enum lockdown host_lockdown(void);
+
+/* Takes as many descriptors as we are allowed. Children started later inherit that. */
+void host_raise_file_limit(void);
 
 /* What a time namespace adds to the kernel's monotonic clock. */
 int64_t host_clock_offset_ns(void);

@@ -130,6 +130,7 @@ bool proc_read_status(const struct procfs *procfs, uint32_t folder, struct proc_
     status->pid = numbers.list.items[procfs->depth];
     status->inner_pid = VECTOR_LAST(&numbers.list);
     status->has_exited = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX");
+    status->thread_count = read_field(text, "\nThreads:", &numbers) ? numbers.list.items[0] : 0;
     if (!read_field(text, "\nUid:", &numbers))
         return false;
     status->uid = VECTOR_LAST(&numbers.list);
@@ -146,6 +147,14 @@ bool proc_read_status(const struct procfs *procfs, uint32_t folder, struct proc_
 void proc_status_deinit(struct proc_status *status)
 {
     VECTOR_FREE(&status->groups);
+}
+
+bool proc_has_exited(const struct procfs *procfs, uint32_t pid)
+{
+    SCOPED_STATUS(status);
+
+    return !proc_read_status(procfs, proc_folder(procfs, pid), &status) ||
+           (status.has_exited && status.thread_count <= 1);
 }
 
 bool proc_read_name(uint32_t folder, char name[THREAD_NAME_SIZE])

@@ -41,6 +41,7 @@ struct proc_status {
     uint32_t pid;       /* of the process, if this is one of its threads */
     uint32_t inner_pid; /* as the process sees itself */
     bool has_exited;
+    uint32_t thread_count;
     uid_t uid; /* the ids that its file accesses are checked against */
     gid_t gid;
     VECTOR(gid_t) groups;
@@ -49,6 +50,9 @@ struct proc_status {
 bool proc_read_status(const struct procfs *procfs, uint32_t folder, struct proc_status *status);
 void proc_status_deinit(struct proc_status *status);
 #define SCOPED_STATUS(name) CLEANUP(proc_status_deinit) struct proc_status name = {0}
+
+/* Whether the process is gone, or all its threads have exited. */
+bool proc_has_exited(const struct procfs *procfs, uint32_t pid);
 
 bool proc_read_name(uint32_t folder, char name[THREAD_NAME_SIZE]);
 /* The arguments with spaces between them, for the caller to free. Empty for a kernel thread. */

@@ -27,7 +27,7 @@ struct scratch {
     /* The message. What every sample touches is together, up to here. */
     struct bpf_sample sample;
     __u64 frames[FRAME_CAPACITY + sizeof(struct unwind_state) / sizeof(__u64)];
-    __u64 tracepoint_hits[EVENT_LIMIT];
+    __u64 tracepoint_hits[SAMPLED_EVENT_LIMIT];
     struct bpf_piece piece;
 };
 

@@ -156,7 +156,7 @@ SHARED_INLINE void finish_sample(void *context, int is_in_kernel)
     OPAQUE(size);
     if (size > sizeof(scratch->sample) + sizeof(scratch->frames) ||
         bpf_perf_event_output(context, &output_map, BPF_F_CURRENT_CPU, &scratch->sample, size) != 0)
-        __sync_fetch_and_add(&shared->lost[scratch->sample.event & (EVENT_LIMIT - 1)], 1);
+        __sync_fetch_and_add(&shared->lost[scratch->sample.event & (SAMPLED_EVENT_LIMIT - 1)], 1);
 }
 
 /* The start of `struct bpf_perf_event_data`, whose own header needs the host's. */
@@ -180,7 +180,7 @@ SEC("tracepoint")
 int hotline_tracepoint(void *context)
 {
     struct scratch *scratch = entry_of(&scratch_map, 0);
-    __u32 event = bpf_get_attach_cookie(context) & (EVENT_LIMIT - 1);
+    __u32 event = bpf_get_attach_cookie(context) & (SAMPLED_EVENT_LIMIT - 1);
 
     if (!scratch ||
         (settings.tasks == SAMPLE_CGROUP && bpf_current_task_under_cgroup(&cgroup_map, 0) != 1))

@@ -4,7 +4,7 @@
 #include "unwind/tables.h"
 
 enum {
-    EVENT_LIMIT = 16,
+    SAMPLED_EVENT_LIMIT = 16,
     KERNEL_DEPTH_LIMIT = 127,
     MAPPING_BITS = 7,
     MAPPING_LIMIT = 1 << MAPPING_BITS,
@@ -29,7 +29,7 @@ struct bpf_settings {
 
 struct bpf_shared {
     __u64 is_sampling;
-    __u64 lost[EVENT_LIMIT];
+    __u64 lost[SAMPLED_EVENT_LIMIT];
     __u64 members[PID_LIMIT / 64]; /* a bit for each process of the target's family */
 };
 

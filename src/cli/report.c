@@ -70,9 +70,10 @@ static struct error *write_report(const struct report_settings *settings, struct
         describe_caveats(&report, print_caveat, NULL);
         describe_naming_gaps(&report, print_caveat, NULL);
     }
+    errno = 0;
     format->write(&report, stream);
 
-    int number = ferror(stream) ? errno : 0;
+    int number = !ferror(stream) ? 0 : errno ? errno : EIO;
 
     if (fclose(stream) != 0)
         number = errno;

@@ -9,10 +9,11 @@ enum {
     DEFAULT_WIDTH = 80,
     NARROWEST = 40,
     WIDEST_PARAGRAPH = 100,
+    USUAL_LAST_COLUMN = 16,
     GAP = 2,
 };
 
-static const char ELLIPSIS[] = "..";
+static const char ELLIPSIS[] = "...";
 
 static const char *const escapes[] = {
     [INK_STRONG] = "\033[1m",   [INK_FAINT] = "\033[2m",   [INK_HOT] = "\033[1;31m",
@@ -78,24 +79,27 @@ static void print(const struct page *page, enum ink ink, const char *text)
         fputs(text, page->out);
 }
 
-/* Appends printable `text`, shortened to `room` columns if it needs more. */
+/* Appends printable `text`, shortened to `room` columns if it needs more. Some of the end always
+ * stays, since that is where long names differ: in a method, a line number or an offset. */
 static void append_fitted(struct buffer *out, const char *text, unsigned room, bool keeps_end)
 {
     size_t size = strlen(text);
     unsigned width = width_of(text, size);
-    unsigned kept = room > sizeof(ELLIPSIS) ? room - (unsigned)strlen(ELLIPSIS) : 1;
 
     if (width <= room) {
         buffer_append(out, text, size);
-    } else if (keeps_end) {
-        struct extent dropped = measure(text, size, width - kept);
-
-        if (dropped.width < width - kept)
-            dropped = measure(text, size, width - kept + 1);
-        buffer_printf(out, "%s%s", ELLIPSIS, text + dropped.size);
-    } else {
-        buffer_printf(out, "%.*s%s", (int)measure(text, size, kept).size, text, ELLIPSIS);
+        return;
     }
+
+    unsigned kept = room > sizeof(ELLIPSIS) ? room - (unsigned)strlen(ELLIPSIS) : 1;
+    struct extent head = measure(text, size, keeps_end ? 0 : kept * 3 / 5);
+    unsigned tail_start = width - (kept - head.width);
+    struct extent dropped = measure(text, size, tail_start);
+
+    /* A wide character that straddles the cut goes too. */
+    if (dropped.width < tail_start)
+        dropped = measure(text, size, tail_start + 1);
+    buffer_printf(out, "%.*s%s%s", (int)head.size, text, ELLIPSIS, text + dropped.size);
 }
 
 void page_blank_line(const struct page *page)
@@ -103,14 +107,14 @@ void page_blank_line(const struct page *page)
     fputc('\n', page->out);
 }
 
-void page_line(const struct page *page, enum ink ink, const char *text, bool may_shorten)
+void page_line(const struct page *page, enum ink ink, const char *text)
 {
     SCOPED_BUFFER(printable);
     SCOPED_BUFFER(line);
 
     text_append_printable(&printable, text);
     append_fitted(&line, buffer_string(&printable),
-                  may_shorten && page->presentation.width ? page_width(page) : UINT32_MAX, false);
+                  page->presentation.width ? page_width(page) : UINT32_MAX, false);
     print(page, ink, buffer_string(&line));
     page_blank_line(page);
 }
@@ -194,6 +198,16 @@ static struct layout natural_layout(const struct table *table, unsigned widest)
     return layout;
 }
 
+static void cap_last_column(struct layout *layout, unsigned widest)
+{
+    size_t last = layout->count - 1;
+
+    while (last > 0 && layout->widths[last] == 0)
+        last--;
+    if (layout->widths[last] > widest)
+        layout->widths[last] = widest;
+}
+
 /* Takes a column at a time from whichever is widest for its share. */
 static void narrow_to(struct layout *layout, const struct table *table, unsigned room)
 {
@@ -258,6 +272,9 @@ void page_table(const struct page *page, const struct table *table)
     struct layout layout = natural_layout(table, page_width(page));
     struct table_cell titles[TABLE_COLUMN_LIMIT] = {0};
 
+    /* In a pipe the last column may run over without moving another, so it gives way first. */
+    if (!page->presentation.width)
+        cap_last_column(&layout, USUAL_LAST_COLUMN);
     narrow_to(&layout, table, page_width(page));
     for (size_t i = 0; i < layout.count; i++)
         titles[i] = (struct table_cell){.text = table->columns[i].title, .ink = INK_STRONG};

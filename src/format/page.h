@@ -23,8 +23,8 @@ void page_blank_line(const struct page *page);
 /* `lead` starts the first line, and further lines are indented as far. */
 void page_paragraph(const struct page *page, enum ink ink, const char *lead, const char *format,
                     ...) PRINTF_LIKE(4, 5);
-/* Never wrapped, so that it can be copied. On a terminal, `may_shorten` keeps it to one line. */
-void page_line(const struct page *page, enum ink ink, const char *text, bool may_shorten);
+/* Never wrapped: on a terminal, it is shortened to fit. */
+void page_line(const struct page *page, enum ink ink, const char *text);
 
 enum {
     TABLE_COLUMN_LIMIT = 5

@@ -212,6 +212,10 @@ static void draw_heading(struct flame *flame)
     SCOPED_BUFFER(summary);
 
     describe_selection(flame->report->tally, &summary);
+    if (tally_sums_periods(flame->report->tally)) {
+        buffer_append_string(&summary, ", ");
+        describe_weighting(flame->report->tally, &summary);
+    }
     buffer_append_string(&summary, "; ");
     describe_run(flame->report->profile, &summary);
     buffer_printf(out, "<text id=\"heading\" x=\"%d\" y=\"26\">", MARGIN);

@@ -35,11 +35,17 @@ static void print_heading(const struct text_report *text)
 
     describe_run(text->profile, &run);
     describe_selection(text->tally, &selection);
-    page_line(&text->page, INK_STRONG, title, true);
+    page_line(&text->page, INK_STRONG, title);
     page_paragraph(&text->page, INK_PLAIN, "", "%s", buffer_string(&run));
     page_paragraph(&text->page, INK_PLAIN, "", "%s, %s lost, %s truncated",
                    buffer_string(&selection), figure_count(tally_event(text->tally).lost).text,
                    figure_count(text->breakdown.truncated).text);
+    if (tally_sums_periods(text->tally)) {
+        SCOPED_BUFFER(weighting);
+
+        describe_weighting(text->tally, &weighting);
+        page_paragraph(&text->page, INK_PLAIN, "", "Shares are %s", buffer_string(&weighting));
+    }
 }
 
 static size_t smaller(size_t a, size_t b)
@@ -181,17 +187,22 @@ static void print_cuts(const struct text_report *text)
     }
 }
 
-static void print_naming_gap(const struct text_report *text, const struct naming_gap *gap)
+/* Objects in a row that have the same fix share it. */
+static void print_naming_gap(const struct text_report *text, const struct naming_gap *gap,
+                             const struct naming_gap *next)
 {
     const char *build_id = object_build_id(text->profile, gap->object);
+    SCOPED_FREE char *heading =
+        xasprintf("  %s in %s", figure_share(gap->weight, tally_weight(text->tally)).text,
+                  object_path(text->profile, gap->object));
 
-    page_paragraph(&text->page, INK_PLAIN, "  ", "%s in %s, which %s",
-                   figure_share(gap->weight, tally_weight(text->tally)).text,
-                   object_path(text->profile, gap->object), gap->cause);
+    page_line(&text->page, INK_PLAIN, heading);
+    page_paragraph(&text->page, INK_PLAIN, "    ", "which %s", gap->cause);
     if (*build_id)
         page_paragraph(&text->page, INK_FAINT, "    ", "build id %s", build_id);
-    if (gap->fix)
-        page_paragraph(&text->page, INK_PLAIN, TRY_LEAD, "%s", gap->fix);
+    if (!gap->fix || (next && next->fix && strcmp(next->fix, gap->fix) == 0))
+        return;
+    page_paragraph(&text->page, INK_PLAIN, TRY_LEAD, "%s", gap->fix);
     if (gap->command)
         page_paragraph(&text->page, INK_PLAIN, "   then: ", "%s", gap->command);
 }
@@ -206,7 +217,7 @@ static void print_naming_gaps(const struct text_report *text)
     page_paragraph(&text->page, INK_WARNING, "", "%s of the profile is in functions with no name:",
                    figure_share(found.weight, tally_weight(text->tally)).text);
     for (size_t i = 0; i < found.count; i++)
-        print_naming_gap(text, &found.gaps[i]);
+        print_naming_gap(text, &found.gaps[i], i + 1 < found.count ? &found.gaps[i + 1] : NULL);
 }
 
 static void write_text(const struct report *report, FILE *out)

@@ -100,15 +100,18 @@ void describe_selection(const struct tally *tally, struct buffer *out)
     buffer_printf(out, "%s sample%s", figure_count(tally->samples).text, plural(tally->samples));
     if (event)
         buffer_printf(out, " of %s", profile_text(tally->profile, event));
-    if (tally_sums_periods(tally))
-        buffer_printf(out, " (weighted by period: %s %s)", figure_count(tally->period).text,
-                      tally_unit(tally));
     if (selection->thread)
         buffer_printf(out, " in thread %s", selection->thread);
     if (selection->time.from_ns)
         buffer_printf(out, " from %s", figure_seconds(selection->time.from_ns).text);
     if (selection->time.to_ns != UINT64_MAX)
         buffer_printf(out, " up to %s", figure_seconds(selection->time.to_ns).text);
+}
+
+void describe_weighting(const struct tally *tally, struct buffer *out)
+{
+    buffer_printf(out, "weighted by period: %s %s in all", figure_count(tally->period).text,
+                  tally_unit(tally));
 }
 
 static void describe_incompleteness(const struct report *report, struct buffer *out)

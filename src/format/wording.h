@@ -33,6 +33,8 @@ const char *property_value(const struct profile *profile, const char *name);
 void describe_run(const struct profile *profile, struct buffer *out);
 /* "4,998 samples of cpu-clock in thread worker from 1.00 s" */
 void describe_selection(const struct tally *tally, struct buffer *out);
+/* For a tally that sums periods. */
+void describe_weighting(const struct tally *tally, struct buffer *out);
 
 /* These give `sink` one sentence on each thing that the figures leave out. */
 typedef void caveat_sink(void *context, const char *sentence);

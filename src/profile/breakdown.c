@@ -23,6 +23,11 @@ struct line_sums {
     uint64_t total;
 };
 
+struct line_table {
+    VECTOR(struct line_sums) rows;
+    struct row_index index;
+};
+
 struct work {
     struct profile *profile;
     struct stack_node *stacks;
@@ -124,41 +129,57 @@ static bool is_hotter(const struct line_sums *a, const struct line_sums *b)
     return a->self != b->self ? a->self > b->self : a->total > b->total;
 }
 
-static void sum_selves_and_lines(struct work *work)
+static void add_to_line(struct line_table *lines, const struct location *location, uint64_t self,
+                        uint64_t total)
 {
-    const struct location *rows = work->profile->locations.items;
-    SCOPED_VECTOR(struct line_sums) lines = {0};
+    struct line_sums key = {location->function, location->file, location->line, 0, 0};
+
+    VECTOR_RESERVE(&lines->rows, lines->rows.count + 1);
+
+    uint32_t id = INTERN_ROW(&lines->index, &lines->rows, 3 * sizeof(uint32_t), &key);
+
+    /* Line 0 is code that the compiler made up. It is better only than nothing. */
+    if (location->line == 0)
+        return;
+    lines->rows.items[id].self += self;
+    lines->rows.items[id].total += total;
+}
+
+static void pick_hottest_lines(struct work *work, const struct line_table *lines)
+{
     SCOPED_FREE struct line_sums *hottest =
         xcalloc(work->profile->functions.count, sizeof(*hottest));
-    CLEANUP(row_index_deinit) struct row_index index = {0};
 
-    for (size_t frame = 0; frame < work->profile->frames.count; frame++) {
-        const struct frame_sums *sums = &work->frames[frame];
-
-        for (uint32_t at = sums->location; at; at = rows[at].inlined_into) {
-            struct function_row *function = &work->functions[rows[at].function];
-            struct line_sums key = {rows[at].function, rows[at].file, rows[at].line, 0, 0};
-            uint64_t self = at == sums->location ? sums->self : 0;
-
-            function->self += self;
-            function->is_kernel = work->profile->frames.items[frame].kind == FRAME_KERNEL;
-            if (!key.file)
-                continue;
-
-            uint32_t id = INTERN_ROW(&index, &lines, 3 * sizeof(uint32_t), &key);
-
-            /* Line 0 is code that the compiler made up. It is better only than nothing. */
-            lines.items[id].self += key.line ? self : 0;
-            lines.items[id].total += key.line ? sums->total : 0;
-        }
-    }
-    VECTOR_EACH (line, &lines) {
+    VECTOR_EACH (line, &lines->rows) {
         if (hottest[line->function].file && !is_hotter(line, &hottest[line->function]))
             continue;
         hottest[line->function] = *line;
         work->functions[line->function].file = line->file;
         work->functions[line->function].line = line->line;
     }
+}
+
+static void sum_selves_and_lines(struct work *work)
+{
+    const struct location *rows = work->profile->locations.items;
+    struct line_table lines = {0};
+
+    for (size_t frame = 0; frame < work->profile->frames.count; frame++) {
+        const struct frame_sums *sums = &work->frames[frame];
+
+        for (uint32_t at = sums->location; at; at = rows[at].inlined_into) {
+            struct function_row *function = &work->functions[rows[at].function];
+            uint64_t self = at == sums->location ? sums->self : 0;
+
+            function->self += self;
+            function->is_kernel = work->profile->frames.items[frame].kind == FRAME_KERNEL;
+            if (rows[at].file)
+                add_to_line(&lines, &rows[at], self, sums->total);
+        }
+    }
+    pick_hottest_lines(work, &lines);
+    VECTOR_FREE(&lines.rows);
+    row_index_deinit(&lines.index);
 }
 
 static int compare_functions(const void *left, const void *right, void *context)

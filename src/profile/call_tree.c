@@ -136,9 +136,10 @@ static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t labe
 static uint32_t descend(struct builder *builder, uint32_t node, uint32_t frame)
 {
     struct label_span span = labels_of_frame(builder, frame);
+    const uint32_t *labels = builder->frame_labels.items;
 
-    while (span.count-- > 0)
-        node = child_of(builder, node, builder->frame_labels.items[span.start + span.count]);
+    while (labels && span.count-- > 0)
+        node = child_of(builder, node, labels[span.start + span.count]);
     return node;
 }
 

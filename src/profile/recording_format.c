@@ -361,7 +361,7 @@ struct error *summary_decode(struct block_reader *block, struct profile *profile
         event.lost = block_get(block, SUMMARY_EVENTS);
         VECTOR_PUSH(&profile->events, event);
     }
-    while (block_has_more(block, SUMMARY_COUNTERS)) {
+    while (block_has_more(block, SUMMARY_COUNTERS) && profile->counters.count < COUNTER_LIMIT) {
         uint32_t name = get_below(block, SUMMARY_COUNTERS, strings);
 
         VECTOR_PUSH(&profile->counters, (struct counter){name, block_get(block, SUMMARY_COUNTERS)});

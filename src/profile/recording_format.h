@@ -17,6 +17,7 @@
 enum {
     CHUNK_SAMPLE_LIMIT = 16384,
     EVENT_LIMIT = 4096,
+    COUNTER_LIMIT = 4096,
 };
 
 /* A block of definitions appends rows to the profile's tables, and names earlier frames. */

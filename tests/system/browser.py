@@ -48,7 +48,7 @@ class Browser:
                 stdout=log,
                 stderr=log,
                 close_fds=False,
-                preexec_fn=move_pipes,
+                preexec_fn=move_pipes,  # noqa: PLW1509 (the tests start no threads)
                 **({} if user is None else {"user": user, "group": user, "extra_groups": []}),
             )
         os.close(commands)

@@ -203,6 +203,7 @@ static void add_second(struct profile *profile)
 static int writes_until_death; /* 0 for no end */
 
 /* Replaces libc's, so that a child dies halfway through a chosen write. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 {
     bool dies = writes_until_death > 0 && --writes_until_death == 0;

@@ -167,7 +167,7 @@
     const kind = frame === root ? "" : KINDS[classesOf(frame).split(" ")[0]];
     const object = frame.depth > 1 && kind !== KINDS.kernel ? frame.label.object : "";
     return [
-      `${frame.total.toLocaleString("en-US")} ${unit}`,
+      `${frame.total.toLocaleString("en-US")} ${frame.total === 1 ? unit.replace(/s$/, "") : unit}`,
       `${share(frame.total, root.total)} of all`,
       `self ${share(frame.self, root.total)}`,
       object,

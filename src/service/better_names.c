@@ -340,6 +340,7 @@ struct error *improve_names(struct profile *profile, const struct symbol_places 
         TRY(open_place(places->debug_dirs[i], &search.debug_dirs.items[i]));
     rename_objects(&search);
     if (search.improved == 0)
-        add_notice(&search, "no file in the given folders adds a name or a line to this recording");
+        add_notice(&search, "no file in the given folders adds a name or a line to this recording; "
+                            "if the programs were upgraded since, record again");
     return NULL;
 }

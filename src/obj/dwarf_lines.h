@@ -1,0 +1,16 @@
+/* A unit's line table. Its program is run once to note places to resume from, and a look-up runs
+ * only the few rows after one of those. */
+#pragma once
+
+#include "obj/dwarf_unit.h"
+
+struct dwarf_lines;
+
+/* Never fails: a unit with no usable table has no lines. Borrows `unit`. */
+struct dwarf_lines *dwarf_lines_open(const struct dwarf_unit *unit);
+void dwarf_lines_close(struct dwarf_lines *lines);
+size_t dwarf_lines_memory(const struct dwarf_lines *lines);
+
+bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, uint32_t *file, uint32_t *line);
+/* The path of a file, which lasts as long as the table, or NULL. */
+const char *dwarf_lines_path(struct dwarf_lines *lines, uint32_t file);

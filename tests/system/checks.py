@@ -7,6 +7,7 @@ does not cross. `make bench` measures the tight ones.
 import math
 
 from harness import FREQUENCY, weight
+from machine import IN_GUEST
 from workloads import BURN_MS
 
 
@@ -22,10 +23,15 @@ def samples_in(milliseconds):
     return milliseconds * FREQUENCY / 1000
 
 
+def fewest_samples(milliseconds):
+    """While a busy host keeps an emulator waiting, the guest counts CPU time but no timer fires."""
+    return samples_in(milliseconds) / (20 if IN_GUEST else 3)
+
+
 def assert_sampled(recording, name, milliseconds):
     """The function `name`, which burned that much CPU time, has its samples. Returns its stacks."""
     stacks = recording.through(name)
-    assert weight(stacks) >= samples_in(milliseconds) / 3, (
+    assert weight(stacks) >= fewest_samples(milliseconds), (
         f"{name} has {weight(stacks)} samples for {milliseconds} ms:\n{summary(recording.stacks())}"
     )
     return stacks

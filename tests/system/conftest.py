@@ -144,6 +144,9 @@ def cgroup():
     roots = machine.mount_points("cgroup2")
     if not roots or not os.access(roots[0], os.W_OK):
         pytest.skip("needs a writable cgroup2 mount")
+    if machine.IN_GUEST:
+        # Groups get their perf_event state once an init system has enabled some controller.
+        (roots[0] / "cgroup.subtree_control").write_text("+pids")
     group = roots[0] / f"hotline-test-{os.getpid()}"
     (group / "nested").mkdir(parents=True)
     yield group

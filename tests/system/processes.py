@@ -12,7 +12,7 @@ import pytest
 from machine import IN_GUEST
 
 # Only a hang reaches this limit; it is not a timing target.
-PATIENCE_SECONDS = 240 if IN_GUEST else 120
+PATIENCE_SECONDS = 120
 
 # These would change what hotline or a workload does, according to how the tests were started.
 UNWANTED_VARIABLES = ("SUDO_", "MAKE", "MFLAGS", "DEBUGINFOD_", "NO_COLOR", "PYTHON", "TMPDIR")

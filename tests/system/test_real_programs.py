@@ -7,7 +7,7 @@ import time
 import pytest
 from checks import allowed_failures, samples_in, summary
 from harness import weight
-from machine import require_programs
+from machine import IN_GUEST, require_programs
 from workloads import SOURCES
 
 PYTHON_WORK = """
@@ -104,7 +104,7 @@ def test_parallel_make_of_short_processes(profiler, workdir):
     assert {"gcc", "cc1", "as"} <= {stack.thread for stack in recording.stacks()}
 
 
-@pytest.mark.kernel
+@pytest.mark.skipif(IN_GUEST, reason="needs timers that keep step with CPU time")
 def test_known_split_and_total_are_reported(profiler, workload):
     program = workload("split.c")
     start = time.monotonic()

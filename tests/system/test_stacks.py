@@ -89,9 +89,10 @@ def test_s7_signal_handler_continues_into_the_interrupted_function(profiler, wor
         )
 
     stacks = assert_sampled(recording, "in_handler", BURN_MS)
-    if (profiler.sampler, stack_kind) == ("perf", "alternate"):
-        # The kernel copies one stack, so the interrupted one is not in the sample.
-        assert_marked(recording, [stack for stack in stacks if not is_whole(stack)], "other-stack")
+    short = [stack for stack in stacks if not is_whole(stack)]
+    if short and (profiler.sampler, stack_kind) == ("perf", "alternate"):
+        # The kernel copies one stack, so the interrupted one need not be in the sample.
+        assert_marked(recording, short, "other-stack")
     else:
         assert_all(stacks, is_whole)
 

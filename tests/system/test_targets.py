@@ -2,11 +2,14 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from checks import assert_chain, assert_rooted, assert_sampled, assert_thread_rooted
 from machine import CAN_USE_BPF, needs_root, needs_sampling
 from workloads import BURN_MS, FOREVER_MS, OTHER_BUILD, plugin_flags
+
+FREESTANDING = ["-nostdlib", "-static"]
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def test_command_is_recorded_with_its_threads_and_descendants(profiler, workload
 @pytest.mark.kernel
 @pytest.mark.parametrize("shell", [False, True], ids=["command", "children"])
 def test_recording_starts_at_the_first_instruction(profiler, workload, shell):
-    program = workload("first_call.S", flags=["-nostdlib", "-static"])
+    program = workload("first_call.S", flags=FREESTANDING)
     command = ["sh", "-c", f"{program}; {program}; {program}"] if shell else [program]
 
     recording = profiler.record(
@@ -117,6 +120,18 @@ def test_whole_system_is_recorded_with_old_and_new_processes(profiler, workload,
     for thread in (f"old{os.getpid()}", new.name):
         stacks = [stack for stack in recording.through("leaf") if stack.thread == thread]
         assert_rooted(stacks, "main", "outer", "middle", "leaf")
+
+
+@needs_root
+def test_exiting_processes_keep_their_ids_to_the_end(profiler, workload):
+    limit = int(Path("/proc/sys/kernel/pid_max").read_text())
+    command = [workload("spawner.c"), 500, workload("first_call.S", flags=FREESTANDING)]
+
+    recording = profiler.record("-e", "sched:sched_switch", "--", *command, frequency=None)
+
+    threads = recording.json()["threads"]
+    assert "first_call" in {thread["name"] for thread in threads}
+    assert [t for t in threads if not (0 < t["pid"] <= limit and 0 < t["tid"] <= limit)] == []
 
 
 @needs_sampling

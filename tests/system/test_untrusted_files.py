@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from binaries import as_another_build, regions, split_debug_file, tool, write_program
-from checks import assert_chain, assert_sampled, samples_in
+from checks import assert_chain, assert_sampled, fewest_samples
 from harness import weight
 from machine import needs_sampling
 from workloads import BURN_MS, plugin_flags
@@ -43,7 +43,7 @@ def thread_weight(recording, thread):
 
 
 def assert_unnamed_but_sampled(recording, thread, secret):
-    assert thread_weight(recording, thread) >= samples_in(BURN_MS) / 3
+    assert thread_weight(recording, thread) >= fewest_samples(BURN_MS)
     assert secret not in recording.names()
     assert secret not in recording.recorder.stderr
     assert secret.encode() not in recording.path.read_bytes()
@@ -94,7 +94,7 @@ def test_library_cut_short_while_open(profiler, workload, size):
     os.truncate(library, size)
 
     assert recording.finish().json()["complete"]
-    assert thread_weight(recording, "loader") >= samples_in(2 * BURN_MS) / 3
+    assert thread_weight(recording, "loader") >= fewest_samples(2 * BURN_MS)
 
 
 def test_users_own_perf_map_is_read_despite_malformed_lines(hotline, users_jit, nobody):

@@ -204,6 +204,8 @@ static bool decode(struct session *session, struct reader *body, struct batch *b
     sample->user_frames = store_next(&message, batch, header.user_count * sizeof(uint64_t));
     if (sample->needs_walk)
         sample->state = store_next(&message, batch, sizeof(struct unwind_state));
+    if (!partial->record.task.tid)
+        partial->record.task = (struct task_id){header.pid, header.tid};
     memcpy(partial->record.name, header.name, sizeof(header.name) - 1);
     __atomic_store_n(&state->program.cpus[partial->cpu].drained, header.copied, __ATOMIC_RELAXED);
     return !message.failed;

@@ -44,8 +44,11 @@ struct drain {
 static struct task_id read_task(struct reader *reader)
 {
     uint32_t pid = reader_u32(reader);
+    uint32_t tid = reader_u32(reader);
 
-    return (struct task_id){pid, reader_u32(reader)};
+    /* In the last moments of its exit a task has no ids. */
+    return pid == UINT32_MAX || tid == UINT32_MAX ? (struct task_id){0}
+                                                  : (struct task_id){pid, tid};
 }
 
 static struct reader body_of(const struct perf_event_header *header)

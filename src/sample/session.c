@@ -182,8 +182,9 @@ struct error *session_explain(const struct session *session, int number)
             error_new("%" PRIu64 " Hz is above kernel.perf_event_max_sample_rate", frequency),
             "-F %ld or less", highest);
     if (session->cgroup_fd >= 0 && (number == EBADF || number == ENOENT))
-        return error_hint(error_new("that hierarchy has no perf_event controller"),
-                          "the same group under the cgroup2 or perf_event mount");
+        return error_hint(error_new("the perf_event controller does not cover that group"),
+                          "the same group under the cgroup2 or perf_event mount; on a bare "
+                          "cgroup2 mount, first enable any controller in cgroup.subtree_control");
     if (number == EOPNOTSUPP)
         return error_hint(error_new("this machine can count that event but not sample it"),
                           "-e cpu-clock");

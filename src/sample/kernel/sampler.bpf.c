@@ -72,6 +72,7 @@ __noinline int begin_sample(__u32 event, __u64 period)
     if (settings.tasks == SAMPLE_MEMBERS && !is_member(shared, pid))
         return 0;
     scratch->sample = (struct bpf_sample){.event = event, .period = period, .pid = pid};
+    scratch->sample.tid = settings.pid_namespace ? pid : (__u32)ids;
     bpf_get_current_comm(scratch->sample.name, sizeof(scratch->sample.name));
     return 1;
 }

@@ -87,6 +87,8 @@ struct bpf_sample {
     __u8 kernel_count;
     __u32 user_count;
     __u32 pid;
+    __u32 tid; /* only in the machine's own PID namespace; else the pid */
+    __u32 padding;
     __u64 period;
     __u64 exec_id;
     __u64 version;

@@ -98,6 +98,21 @@ static void close_level(struct dwarf_scopes *scopes, struct scan *scan, uint32_t
     scan->container = container->parent;
 }
 
+/* Inlined calls are most of an optimised unit, and gcc says where each ends. */
+static bool skip_inlined(const struct dwarf_unit *unit, const struct die *die,
+                         struct cursor *cursor)
+{
+    if (die->tag != DW_TAG_inlined_subroutine || !die->has_code)
+        return false;
+
+    uint64_t sibling = dwarf_unit_reference(unit, die->fields[DIE_SIBLING]);
+
+    if (sibling <= cursor_position(cursor))
+        return false;
+    cursor_skip(cursor, sibling - cursor_position(cursor));
+    return true;
+}
+
 struct dwarf_scopes *dwarf_scopes_scan(struct dwarf_unit *unit)
 {
     struct dwarf_scopes *scopes = xcalloc(1, sizeof(*scopes));
@@ -109,15 +124,14 @@ struct dwarf_scopes *dwarf_scopes_scan(struct dwarf_unit *unit)
     scopes->unit_start = unit->start;
     dwarf_unit_start_cursor(unit, unit->root.offset, &cursor);
     while (scan.depth < DEPTH_LIMIT && scopes->functions.count < ITEM_LIMIT &&
-           scopes->containers.count < ITEM_LIMIT &&
-           dwarf_unit_next(unit, &cursor, DW_TAG_subprogram, &die)) {
+           scopes->containers.count < ITEM_LIMIT && dwarf_unit_next(unit, &cursor, &die)) {
         uint32_t offset = (uint32_t)(die.offset - unit->start);
 
         if (die.tag == DW_TAG_subprogram)
             scan.last_function = offset;
         if (die.tag == DW_TAG_subprogram && die.has_code)
             add_function(scopes, unit, &die);
-        if (die.has_children)
+        if (die.has_children && !skip_inlined(unit, &die, &cursor))
             open_level(scopes, &scan, offset, has_qualified_names && is_container(die.tag));
         else if (!die.tag)
             close_level(scopes, &scan, offset);
@@ -184,7 +198,7 @@ static void read_inlined(struct dwarf_scopes *scopes, struct dwarf_unit *unit, u
 
     dwarf_unit_start_cursor(unit, offset, &cursor);
     while (depth < DEPTH_LIMIT && scopes->inlined.count < ITEM_LIMIT &&
-           dwarf_unit_next(unit, &cursor, DW_TAG_inlined_subroutine, &die)) {
+           dwarf_unit_next(unit, &cursor, &die)) {
         uint32_t caller = callers[depth];
 
         if (die.tag == DW_TAG_inlined_subroutine && die.has_code && !nested_depth)
@@ -200,16 +214,24 @@ static void read_inlined(struct dwarf_scopes *scopes, struct dwarf_unit *unit, u
     }
 }
 
+bool dwarf_scopes_has_inlined(const struct dwarf_scopes *scopes)
+{
+    return scopes && scopes->inlined.count;
+}
+
+void dwarf_scopes_forget_inlined(struct dwarf_scopes *scopes)
+{
+    VECTOR_FREE(&scopes->inlined_ranges);
+    VECTOR_FREE(&scopes->inlined);
+    VECTOR_EACH (function, &scopes->functions)
+        function->first_range = NONE;
+}
+
 static void load_function(struct dwarf_scopes *scopes, struct dwarf_unit *unit,
                           struct function *function)
 {
-    if (scopes->inlined_ranges.count > KEPT_RANGE_LIMIT ||
-        scopes->inlined.count > KEPT_RANGE_LIMIT) {
-        VECTOR_FREE(&scopes->inlined_ranges);
-        VECTOR_FREE(&scopes->inlined);
-        VECTOR_EACH (other, &scopes->functions)
-            other->first_range = NONE;
-    }
+    if (scopes->inlined_ranges.count > KEPT_RANGE_LIMIT || scopes->inlined.count > KEPT_RANGE_LIMIT)
+        dwarf_scopes_forget_inlined(scopes);
     function->first_range = (uint32_t)scopes->inlined_ranges.count;
     read_inlined(scopes, unit, scopes->unit_start + function->offset);
     function->range_count = (uint32_t)scopes->inlined_ranges.count - function->first_range;

@@ -23,6 +23,10 @@ struct dwarf_scopes *dwarf_scopes_scan(struct dwarf_unit *unit);
 void dwarf_scopes_free(struct dwarf_scopes *scopes);
 size_t dwarf_scopes_memory(const struct dwarf_scopes *scopes);
 
+/* The inlined calls take the most memory, and are the quickest to read again. */
+bool dwarf_scopes_has_inlined(const struct dwarf_scopes *scopes);
+void dwarf_scopes_forget_inlined(struct dwarf_scopes *scopes);
+
 /* Appends the calls at `address`, innermost first, and then the function that they are in. */
 void dwarf_scopes_find(struct dwarf_scopes *scopes, struct dwarf_unit *unit, uint64_t address,
                        struct dwarf_calls *found);

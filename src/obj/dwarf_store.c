@@ -43,16 +43,28 @@ static void recount(struct dwarf_store *store, struct stored_unit *stored)
     stored->counted_descriptors = descriptors;
 }
 
+typedef bool unit_filter(const struct stored_unit *stored);
+
+static bool has_split_file(const struct stored_unit *stored)
+{
+    return stored->split_file != NULL;
+}
+
+static bool has_inlined(const struct stored_unit *stored)
+{
+    return dwarf_scopes_has_inlined(stored->scopes);
+}
+
 /* Never one that the latest look-up used, however large it is. */
-static struct stored_unit *least_recent(const struct dwarf_store *store, bool needs_split_file)
+static struct stored_unit *least_recent(const struct dwarf_store *store, unit_filter *filter)
 {
     struct stored_unit *oldest = NULL;
 
     MAP_EACH (entry, &store->units) {
         struct stored_unit *stored = entry->pointer;
 
-        if ((stored->split_file || !needs_split_file) &&
-            stored->last_used < (oldest ? oldest->last_used : store->clock))
+        if (stored->last_used < (oldest ? oldest->last_used : store->clock) &&
+            (!filter || filter(stored)))
             oldest = stored;
     }
     return oldest;
@@ -64,14 +76,18 @@ void dwarf_store_trim(struct dwarf_store *store, size_t memory_limit)
 
     VECTOR_EACH (stored, &store->touched)
         recount(store, *stored);
-    while (store->unit_memory > memory_limit && (oldest = least_recent(store, false))) {
+    while (store->unit_memory > memory_limit && (oldest = least_recent(store, has_inlined))) {
+        dwarf_scopes_forget_inlined(oldest->scopes);
+        recount(store, oldest);
+    }
+    while (store->unit_memory > memory_limit && (oldest = least_recent(store, NULL))) {
         store->unit_memory -= oldest->counted_memory;
         store->split_descriptors -= oldest->counted_descriptors;
         map_remove(&store->units, oldest->key);
         free_unit(oldest);
     }
     while (store->split_descriptors > SPLIT_DESCRIPTOR_LIMIT &&
-           (oldest = least_recent(store, true))) {
+           (oldest = least_recent(store, has_split_file))) {
         close_split(oldest);
         recount(store, oldest);
     }

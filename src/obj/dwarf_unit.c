@@ -7,7 +7,6 @@ enum {
     ATTRIBUTE_LIMIT = 4 * ABBREVIATION_LIMIT,
     ATTRIBUTES_EACH_LIMIT = 255,
     SIZE_VARIES = -1,
-    ANY_TAG = 0,
 };
 
 struct attribute {
@@ -35,6 +34,7 @@ static const struct {
     {DW_AT_MIPS_linkage_name, DIE_LINKAGE_NAME},
     {DW_AT_abstract_origin, DIE_ORIGIN},
     {DW_AT_specification, DIE_ORIGIN},
+    {DW_AT_sibling, DIE_SIBLING},
     {DW_AT_low_pc, DIE_LOW_PC},
     {DW_AT_high_pc, DIE_HIGH_PC},
     {DW_AT_ranges, DIE_RANGES},
@@ -173,8 +173,8 @@ void dwarf_unit_start_cursor(const struct dwarf_unit *unit, uint64_t offset, str
     cursor_start(cursor, unit->file->sections[DWARF_INFO], offset, unit->end);
 }
 
-bool dwarf_unit_next(struct dwarf_unit *unit, struct cursor *cursor, uint32_t wanted_tag,
-                     struct die *die)
+static inline bool read_entry(struct dwarf_unit *unit, struct cursor *cursor, bool wants_fields,
+                              struct die *die)
 {
     die->offset = cursor_position(cursor);
     die->tag = 0;
@@ -192,11 +192,17 @@ bool dwarf_unit_next(struct dwarf_unit *unit, struct cursor *cursor, uint32_t wa
     die->tag = abbreviation->tag;
     die->has_children = abbreviation->has_children;
     die->has_code = abbreviation->has_code;
-    if (wanted_tag == ANY_TAG || (die->tag == wanted_tag && die->has_code))
+    if (wants_fields ||
+        (die->has_code && (die->tag == DW_TAG_subprogram || die->tag == DW_TAG_inlined_subroutine)))
         read_fields(unit, cursor, abbreviation, die);
     else
         skip_fields(unit, cursor, abbreviation);
     return !cursor->reader.failed;
+}
+
+bool dwarf_unit_next(struct dwarf_unit *unit, struct cursor *cursor, struct die *die)
+{
+    return read_entry(unit, cursor, false, die);
 }
 
 bool dwarf_unit_read(struct dwarf_unit *unit, uint64_t offset, struct die *die)
@@ -204,7 +210,7 @@ bool dwarf_unit_read(struct dwarf_unit *unit, uint64_t offset, struct die *die)
     struct cursor cursor;
 
     dwarf_unit_start_cursor(unit, offset, &cursor);
-    return offset > unit->start && dwarf_unit_next(unit, &cursor, ANY_TAG, die) && die->tag;
+    return offset > unit->start && read_entry(unit, &cursor, true, die) && die->tag;
 }
 
 static bool read_header(struct dwarf_unit *unit, struct cursor *cursor)

@@ -10,6 +10,7 @@ enum die_field {
     DIE_NAME,
     DIE_LINKAGE_NAME,
     DIE_ORIGIN, /* the abstract origin, or the declaration that this defines */
+    DIE_SIBLING,
     DIE_LOW_PC,
     DIE_HIGH_PC,
     DIE_RANGES,
@@ -68,9 +69,9 @@ void dwarf_unit_close(struct dwarf_unit *unit);
 size_t dwarf_unit_memory(const struct dwarf_unit *unit);
 
 void dwarf_unit_start_cursor(const struct dwarf_unit *unit, uint64_t offset, struct cursor *cursor);
-/* Reads the next entry. Its fields are read only if it has code and the tag `wanted_tag`. */
-bool dwarf_unit_next(struct dwarf_unit *unit, struct cursor *cursor, uint32_t wanted_tag,
-                     struct die *die);
+/* Reads the next entry. Its fields are read only if it has code: as a function, or an inlined call.
+ */
+bool dwarf_unit_next(struct dwarf_unit *unit, struct cursor *cursor, struct die *die);
 /* Reads the entry at an offset in the section, with its fields. */
 bool dwarf_unit_read(struct dwarf_unit *unit, uint64_t offset, struct die *die);
 

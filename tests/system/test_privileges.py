@@ -5,7 +5,7 @@ import os
 import pytest
 from checks import assert_chain, assert_error, assert_rooted, assert_sampled
 from harness import weight
-from machine import has_hardware_counters, needs_bpf, needs_root, needs_sampling
+from machine import IN_GUEST, has_hardware_counters, needs_bpf, needs_root, needs_sampling
 from workloads import BURN_MS
 
 KERNEL_ROW = "[kernel, not sampled]"
@@ -32,7 +32,8 @@ def test_ordinary_user_sees_unsampled_kernel_time_as_one_row(hotline, workload, 
     assert_rooted(assert_sampled(recording, "compute", 400), "main", "compute")
     in_kernel = [stack for stack in recording.stacks() if stack.kernel]
     assert {stack.frames for stack in in_kernel} == {(f"{KERNEL_ROW}_[k]",)}
-    assert 0.3 < weight(in_kernel) / weight(recording.stacks()) < 0.8
+    # The row is the time that no timer covered, which in a guest includes waiting for the host.
+    assert 0.3 < weight(in_kernel) / weight(recording.stacks()) < (1 if IN_GUEST else 0.8)
     assert KERNEL_ROW in recording.report().stdout
 
 

@@ -34,15 +34,10 @@ struct packed_data {
 };
 
 /* Reads up to `size` bytes from `*position`, and moves it. Returns 0 at the end or on failure. */
-static inline size_t packed_data_read(const struct packed_data *data, uint64_t *position,
-                                      uint8_t *out, size_t size)
-{
-    if (*position >= data->end)
-        return 0;
-    if (size > data->end - *position)
-        size = (size_t)(data->end - *position);
-    if (!elf_file_read(data->file, *position, out, size))
-        return 0;
-    *position += size;
-    return size;
-}
+size_t packed_data_read(const struct packed_data *data, uint64_t *position, uint8_t *out,
+                        size_t size);
+
+#define STORE_IN_MEMORY_LIMIT (256 * KIB)
+
+/* A nameless file for the unpacked bytes, which is on disk unless they are few. Or -1. */
+int packed_data_open_store(const struct packed_data *data);

@@ -138,7 +138,7 @@ size_t section_memory(const struct section *section)
 
 bool section_holds_descriptor(const struct section *section)
 {
-    return section && section->zstd;
+    return section && (section->zstd || zlib_stream_has_store(section->zlib));
 }
 
 static bool read_uncached(struct section *section, uint64_t offset, uint8_t *out, size_t size)

@@ -1,5 +1,7 @@
 #include "obj/zlib_stream.h"
 
+#include "base/file.h"
+
 #include <zlib.h>
 #include <zstd.h>
 
@@ -32,6 +34,11 @@ struct zlib_stream {
     uint64_t input;
     VECTOR(struct restart_point) points;
     size_t windows_size;
+    uint64_t furthest; /* output */
+    uint64_t inflated; /* in all, counting repeats */
+    bool has_tried_store;
+    int store_fd;
+    uint64_t stored;
     uint8_t pending[INPUT_STEP];
 };
 
@@ -40,6 +47,7 @@ struct zlib_stream *zlib_stream_open(struct packed_data data)
     struct zlib_stream *stream = xcalloc(1, sizeof(*stream));
 
     stream->data = data;
+    stream->store_fd = -1;
     VECTOR_PUSH(&stream->points, (struct restart_point){.input = data.start + HEADER_SIZE});
     if (inflateInit2(&stream->inflater, -MAX_WBITS) != Z_OK)
         zlib_stream_close(TAKE(stream));
@@ -51,6 +59,7 @@ void zlib_stream_close(struct zlib_stream *stream)
     if (!stream)
         return;
     inflateEnd(&stream->inflater);
+    fd_close(&stream->store_fd);
     VECTOR_EACH (point, &stream->points)
         free(point->window);
     VECTOR_FREE(&stream->points);
@@ -60,6 +69,11 @@ void zlib_stream_close(struct zlib_stream *stream)
 size_t zlib_stream_memory(const struct zlib_stream *stream)
 {
     return stream ? sizeof(*stream) + WINDOW_SIZE + 8 * KIB + stream->windows_size : 0;
+}
+
+bool zlib_stream_has_store(const struct zlib_stream *stream)
+{
+    return stream && stream->store_fd >= 0;
 }
 
 static void note_restart_point(struct zlib_stream *stream)
@@ -127,6 +141,9 @@ static bool inflate_exactly(struct zlib_stream *stream, uint8_t *out, size_t siz
         }
         status = inflate(inflater, Z_BLOCK);
         stream->output += room - inflater->avail_out;
+        stream->inflated += room - inflater->avail_out;
+        if (stream->output > stream->furthest)
+            stream->furthest = stream->output;
         if (status == Z_OK)
             note_restart_point(stream);
     }
@@ -151,8 +168,40 @@ static bool seek(struct zlib_stream *stream, uint64_t offset)
     return true;
 }
 
-bool zlib_stream_read(struct zlib_stream *stream, uint64_t offset, uint8_t *out, size_t size)
+static bool inflate_at(struct zlib_stream *stream, uint64_t offset, uint8_t *out, size_t size)
 {
     stream->is_positioned = seek(stream, offset) && inflate_exactly(stream, out, size);
     return stream->is_positioned;
+}
+
+static bool store_up_to(struct zlib_stream *stream, uint64_t end)
+{
+    uint8_t piece[2 * WINDOW_SIZE];
+
+    while (stream->stored < end) {
+        uint64_t left = end - stream->stored;
+        size_t size = left < sizeof(piece) ? (size_t)left : sizeof(piece);
+
+        if (!inflate_at(stream, stream->stored, piece, size) ||
+            !fd_write_all(stream->store_fd, piece, size))
+            return false;
+        stream->stored += size;
+    }
+    return true;
+}
+
+bool zlib_stream_read(struct zlib_stream *stream, uint64_t offset, uint8_t *out, size_t size)
+{
+    uint64_t repeated = stream->inflated - stream->furthest;
+
+    if (!stream->has_tried_store && repeated > 4 * MIB + stream->furthest / 8) {
+        stream->has_tried_store = true;
+        stream->store_fd = packed_data_open_store(&stream->data);
+    }
+    if (stream->store_fd >= 0 && store_up_to(stream, offset + size) &&
+        fd_read_at(stream->store_fd, out, size, offset) == size)
+        return true;
+    /* With a full disk, the restart points still work. */
+    fd_close(&stream->store_fd);
+    return inflate_at(stream, offset, out, size);
 }

@@ -2,8 +2,6 @@
 
 #include "base/file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 enum {
@@ -11,7 +9,6 @@ enum {
     WINDOW_LOG_LIMIT = 23, /* enough for level 19 */
 };
 
-static const size_t IN_MEMORY_LIMIT = 256 * KIB;
 /* A section that ends within this is finished at once, which frees the decoder. */
 static const size_t FINISHING_DISTANCE = 8 * MIB;
 
@@ -25,17 +22,6 @@ struct zstd_stream {
     uint8_t pending[INPUT_STEP];
 };
 
-static int open_store(uint64_t size)
-{
-    const char *directories[] = {secure_getenv("TMPDIR"), "/var/tmp", "/tmp"};
-    int fd = size <= IN_MEMORY_LIMIT ? memfd_create("section", MFD_CLOEXEC) : -1;
-
-    for (size_t i = 0; fd < 0 && i < COUNT_OF(directories); i++)
-        if (directories[i])
-            fd = open(directories[i], O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-    return fd;
-}
-
 struct zstd_stream *zstd_stream_open(struct packed_data data)
 {
     struct zstd_stream *stream = xcalloc(1, sizeof(*stream));
@@ -43,7 +29,7 @@ struct zstd_stream *zstd_stream_open(struct packed_data data)
     stream->data = data;
     stream->input = data.start;
     stream->unread.src = stream->pending;
-    stream->fd = open_store(data.unpacked_size);
+    stream->fd = packed_data_open_store(&data);
     stream->decoder = stream->fd < 0 ? NULL : ZSTD_createDCtx();
     if (stream->decoder)
         ZSTD_DCtx_setParameter(stream->decoder, ZSTD_d_windowLogMax, WINDOW_LOG_LIMIT);
@@ -64,7 +50,7 @@ size_t zstd_stream_memory(const struct zstd_stream *stream)
     if (!stream)
         return 0;
     return sizeof(*stream) + (stream->decoder ? ZSTD_sizeof_DCtx(stream->decoder) : 0) +
-           (stream->data.unpacked_size <= IN_MEMORY_LIMIT ? (size_t)stream->output : 0);
+           (stream->data.unpacked_size <= STORE_IN_MEMORY_LIMIT ? (size_t)stream->output : 0);
 }
 
 static bool unpack_some(struct zstd_stream *stream)

@@ -267,7 +267,7 @@ static void stubs_are_named_for_their_targets(void **state)
                  "__cxa_finalize@plt");
     shell(GCC "-static -o p");
     assert_named(number_from("objdump --disassemble=main --no-show-raw-insn p | "
-                             "awk '$2 == \"call\" {print $3; exit}'"),
+                             "awk '$2 == \"call\" && $4 ~ /[+]0x/ {print $3; exit}'"),
                  "strlen@plt");
 }
 

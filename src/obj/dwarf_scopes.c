@@ -261,7 +261,7 @@ void dwarf_scopes_find(struct dwarf_scopes *scopes, struct dwarf_unit *unit, uin
 
     if (function->first_range == NONE)
         load_function(scopes, unit, function);
-    for (uint32_t call = innermost_call(scopes, function, address); call != NONE;
+    for (uint32_t call = innermost_call(scopes, function, address); call < scopes->inlined.count;
          call = scopes->inlined.items[call].caller)
         VECTOR_PUSH(&found->calls, scopes->inlined.items[call].call);
     VECTOR_PUSH(&found->calls, (struct dwarf_call){scopes->unit_start + function->offset, NONE, 0});

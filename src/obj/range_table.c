@@ -17,22 +17,25 @@ size_t range_table_memory(const struct range_table *table)
 
 bool range_table_add(struct range_table *table, uint64_t start, uint64_t end, uint32_t value)
 {
-    const struct range_row *last = table->rows.count ? &VECTOR_LAST(&table->rows) : NULL;
+    struct range_row last = table->rows.count ? VECTOR_LAST(&table->rows) : (struct range_row){0};
 
     if (start >= end || end - start > UINT32_MAX)
         return true;
     if (table->rows.count == ROW_LIMIT)
         return false;
-    table->needs_sorting |= last && start < last->start + last->size;
+    table->needs_sorting |= start < last.start + last.size;
     VECTOR_PUSH(&table->rows, (struct range_row){start, (uint32_t)(end - start), value});
     return true;
 }
 
 bool range_table_add_padded(struct range_table *table, uint64_t start, uint64_t end, uint32_t value)
 {
-    struct range_row *last = table->rows.count ? &VECTOR_LAST(&table->rows) : NULL;
+    if (!table->rows.count)
+        return range_table_add(table, start, end, value);
 
-    if (!last || last->value != value || start >= end || start < last->start + last->size ||
+    struct range_row *last = &VECTOR_LAST(&table->rows);
+
+    if (last->value != value || start >= end || start < last->start + last->size ||
         start - (last->start + last->size) >= ALIGNMENT_LIMIT || end - last->start > UINT32_MAX)
         return range_table_add(table, start, end, value);
     last->size = (uint32_t)(end - last->start);

@@ -140,18 +140,34 @@ static int open_below(int root_fd, const char *path, enum link_policy links)
     return reopen_regular(path_fd);
 }
 
-int file_view_open(const struct file_view *view, const char *path, enum link_policy links)
+/* Opens `path` below the root or, if it is NULL, what `path_fd` refers to. */
+static int open_as_user(const struct file_view *view, const char *path, enum link_policy links,
+                        int path_fd)
 {
-    if (!view->is_other_user)
-        return open_below(view->root_fd, path, links);
+    int fd = -1;
 
-    bool is_user = become(&view->user);
-    int fd = is_user ? open_below(view->root_fd, path, links) : -1;
-    int number = is_user ? errno : EACCES;
+    errno = EACCES;
+    if (!view->is_other_user || become(&view->user))
+        fd = path ? open_below(view->root_fd, path, links) : reopen_regular(path_fd);
 
-    become(&view->self);
+    int number = errno;
+
+    if (view->is_other_user)
+        become(&view->self);
     errno = number;
     return fd;
+}
+
+int file_view_open(const struct file_view *view, const char *path, enum link_policy links)
+{
+    return open_as_user(view, path, links, -1);
+}
+
+int file_view_open_proc_link(const struct file_view *view, const char *link)
+{
+    SCOPED_FD path_fd = open(link, O_PATH | O_CLOEXEC);
+
+    return path_fd < 0 ? -1 : open_as_user(view, NULL, FOLLOW_LINKS, path_fd);
 }
 
 int open_regular_file(const char *path)

@@ -37,5 +37,8 @@ enum link_policy {
 /* Opens a regular file for reading. -1 sets errno: EINVAL for any other kind of file. */
 int file_view_open(const struct file_view *view, const char *path, enum link_policy links);
 
-/* The same care for a path of our own choosing, such as one in /proc/PID/map_files. */
+/* Follows a link in /proc with our own rights, and opens the file with the view's. */
+int file_view_open_proc_link(const struct file_view *view, const char *link);
+
+/* The same care for a path of our own choosing. */
 int open_regular_file(const char *path);

@@ -54,8 +54,8 @@ static void add_events(struct capture *capture)
 
         capture->events[i] =
             profile_event(capture->profile, kind->name, is_clock ? "nanoseconds" : "events");
-        if (is_clock && !kind->user_only && !capture->clock.is_kept &&
-            !capture_describe(capture).sees_kernel)
+        if (is_clock && !kind->user_only && !kind->kernel_only && !capture->clock.is_kept &&
+            capture_describe(capture).follows_tasks)
             capture->clock = (struct clock_account){
                 .is_kept = true,
                 .event = i,
@@ -123,6 +123,9 @@ static struct error *open_parts(struct capture *capture, const struct capture_op
     add_events(capture);
     meet_targets(capture, procfs);
     describe_run(capture, options->description);
+    if (facts.lacks_counters)
+        profile_add_notice(profile,
+                           "there are no counters, as `ulimit -Hn` is too low for so many threads");
     if (facts.may_miss_threads)
         profile_add_notice(profile, "threads were being created while hotline attached, and some "
                                     "may not have been sampled; --sampler bpf misses none");
@@ -233,6 +236,17 @@ static void add_mapping(struct capture *capture, const struct record *record)
     note_if_stale(capture, tracker_find(capture->tracker, record->task.pid));
 }
 
+/* The kernel takes a task's events away when it runs a setuid or unreadable program, and reports
+ * that as an exit. */
+static void note_if_detached(struct capture *capture, const struct process *process)
+{
+    if (process && process->is_starting && process->space.mappings.count == 0 &&
+        capture_describe(capture).follows_tasks)
+        profile_add_notice(capture->profile,
+                           "a setuid or unreadable program ran, and the perf sampler cannot follow "
+                           "one; record as root with --sampler bpf");
+}
+
 static void apply(struct capture *capture, const struct record *record)
 {
     struct tracker *tracker = capture->tracker;
@@ -258,6 +272,7 @@ static void apply(struct capture *capture, const struct record *record)
         tracker_on_rename(tracker, record->task, record->name);
         break;
     case RECORD_EXIT:
+        note_if_detached(capture, tracker_find(tracker, record->task.pid));
         tracker_on_exit(tracker, record->task);
         break;
     case RECORD_HISTORY_LOST:
@@ -318,6 +333,25 @@ static void add_unsampled_time(struct capture *capture, const struct sampler_tot
     }
 }
 
+/* A task's own timer first fires a whole period after the task starts. */
+static void note_shortfall(struct capture *capture, const struct sampler_totals *totals)
+{
+    const uint64_t least_missing = 10;
+    const struct clock_account *clock = &capture->clock;
+    uint64_t ticks = totals->counters[COUNTER_TASK_CLOCK].value / clock->period_ns;
+    uint64_t taken = clock->samples + totals->lost[clock->event];
+
+    if (taken + least_missing > ticks || taken > ticks / 20 * 19)
+        return;
+
+    SCOPED_FREE char *notice = xasprintf(
+        "%" PRIu64 "%% of the CPU time has no samples, as the perf sampler misses the start "
+        "of each thread and process; --sampler bpf does not",
+        (ticks - taken) * 100 / ticks);
+
+    profile_add_notice(capture->profile, notice);
+}
+
 static void store_totals(struct capture *capture, const struct sampler_totals *totals)
 {
     struct profile *profile = capture->profile;
@@ -345,8 +379,10 @@ bool capture_settle(struct capture *capture, uint64_t wait_ns)
     process_batch(capture, true);
     capture->profile->duration_ns = capture->started_ns ? end_ns - capture->started_ns : 0;
     store_totals(capture, &totals);
-    if (capture->clock.is_kept)
+    if (capture->clock.is_kept && !capture_describe(capture).sees_kernel)
         add_unsampled_time(capture, &totals);
+    else if (capture->clock.is_kept && capture->stopped_ns)
+        note_shortfall(capture, &totals);
     jit_frames_retry(&capture->builder.jit);
     namer_submit(capture->namer);
     return namer_collect(capture->namer, wait_ns);

@@ -4,10 +4,6 @@
 
 #include <inttypes.h>
 
-enum {
-    VARIANT_LIMIT = (1 << 24) - 1
-};
-
 struct runtime {
     struct perf_map *map; /* NULL if the process was gone before we could look at it */
     uint32_t object;
@@ -63,7 +59,7 @@ uint32_t jit_frames_get(struct jit_frames *jit, struct process *process, uint64_
                                    .address = address,
                                    .object = runtime->object,
                                    .kind = FRAME_JIT,
-                                   .variant = is_named ? entry.serial % VARIANT_LIMIT + 1 : 0,
+                                   .variant = is_named ? entry.serial % FRAME_VARIANT_LIMIT + 1 : 0,
                                });
 
     if (profile->frames.items[frame].location)

@@ -31,7 +31,7 @@ struct job_queue {
 
 struct namer {
     struct profile *profile;
-    struct map open_jobs; /* by profile object */
+    struct map open_jobs; /* by profile object and variant */
     size_t outstanding;
 
     /* The thread's own. */
@@ -197,7 +197,8 @@ void namer_free(struct namer *namer)
 void namer_add(struct namer *namer, uint32_t frame, struct code_object *object)
 {
     const struct frame *raw = &namer->profile->frames.items[frame];
-    struct map_entry *entry = map_insert(&namer->open_jobs, raw->object);
+    struct map_entry *entry =
+        map_insert(&namer->open_jobs, (uint64_t)raw->variant << 32 | raw->object);
     struct job *job = entry->pointer;
 
     if (!job) {

@@ -4,6 +4,7 @@ void stack_builder_deinit(struct stack_builder *builder)
 {
     jit_frames_deinit(&builder->jit);
     unwind_cache_deinit(&builder->unwind);
+    map_deinit(&builder->first_names);
     VECTOR_FREE(&builder->user.frames);
     for (size_t i = 0; i < RECENT_STACK_COUNT; i++)
         VECTOR_FREE(&builder->recent[i].levels);
@@ -53,6 +54,17 @@ static enum cut_reason find_user_frames(struct stack_builder *builder, struct pr
                       &builder->user);
 }
 
+/* Not 0 for a file that has the path and build id of an earlier one, and other symbols. */
+static uint32_t variant_of(struct stack_builder *builder, const struct code_object *object)
+{
+    uint32_t hash = elf_file_names_hash(object->file);
+    struct map_entry *first = map_insert(&builder->first_names, object->profile_object);
+
+    if (!first->number)
+        first->number = hash + UINT64_C(1);
+    return first->number == hash + UINT64_C(1) ? 0 : hash % FRAME_VARIANT_LIMIT + 1;
+}
+
 static uint32_t profile_object_of(struct stack_builder *builder, struct code_object *object)
 {
     struct profile *profile = builder->profile;
@@ -61,7 +73,9 @@ static uint32_t profile_object_of(struct stack_builder *builder, struct code_obj
         return object->profile_object;
     object->profile_object =
         profile_object(profile, object->path, object->file ? object->identity : "");
-    if (!object->file)
+    if (object->file)
+        object->variant = variant_of(builder, object);
+    else
         profile->objects.items[object->profile_object].problem = OBJECT_UNREADABLE;
     builder->has_new_object = true;
     return object->profile_object;
@@ -92,11 +106,12 @@ static uint32_t user_frame(struct stack_builder *builder, struct process *proces
         return unknown_frame(builder->profile);
     if (mapping->kind == MAPPING_GENERATED)
         return jit_frames_get(&builder->jit, process, address);
-    return add_frame(builder,
-                     (struct frame){.address = address - mapping->bias,
-                                    .object = profile_object_of(builder, mapping->object),
-                                    .kind = FRAME_NATIVE},
-                     mapping->object);
+
+    struct frame frame = {.address = address - mapping->bias, .kind = FRAME_NATIVE};
+
+    frame.object = profile_object_of(builder, mapping->object);
+    frame.variant = mapping->object->variant;
+    return add_frame(builder, frame, mapping->object);
 }
 
 static uint32_t push_user_frames(struct stack_builder *builder, struct process *process,

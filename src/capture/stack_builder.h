@@ -31,7 +31,8 @@ struct stack_builder {
     bool reads_live_stacks;
     size_t kernel_depth_limit;
 
-    bool has_new_object; /* since the owner last cleared this */
+    bool has_new_object;    /* since the owner last cleared this */
+    struct map first_names; /* by profile object: 1 + the names hash of its first file */
     uint32_t kernel_object;
     struct user_stack user;
     struct recent_stack recent[RECENT_STACK_COUNT]; /* by thread id */

@@ -1,6 +1,7 @@
 /* `hotline record`: its options, checked and turned into a plan. */
 #include "capture/target.h"
 #include "cli/command.h"
+#include "cli/console.h"
 #include "cli/record_run.h"
 #include "sys/sudo.h"
 
@@ -135,6 +136,10 @@ static struct error *plan_events(struct planner *planner, const struct record_se
         for (char *rest = names, *name; (name = strsep(&rest, ","));)
             TRY(add_event(planner, name, settings->period));
     }
+    VECTOR_EACH (event, &planner->events)
+        if (event->type == PERF_TYPE_TRACEPOINT && settings->frequency)
+            console_notice("-F does not apply to %s, which is sampled every time; -c N does",
+                           event->name);
     if (planner->events.count == 0)
         TRY(add_event(planner, "cpu-clock", settings->period));
     planner->plan.capture.request.events = planner->events.items;

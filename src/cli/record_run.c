@@ -64,6 +64,7 @@ static struct error *take_signals(struct run *run)
         sigdelset(&signals, SIGHUP);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     run->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     return run->signal_fd < 0 ? error_system(errno, "cannot watch for signals") : NULL;
@@ -116,8 +117,9 @@ static void handle_signals(struct run *run)
                 run->ending = TARGET_EXITED;
             continue;
         }
-        /* The terminal sends its signals to the command too. */
-        if (run->child.pid && info.ssi_code != SI_KERNEL)
+        /* The terminal sends its signals to the command too, but a hang-up only to the leader. */
+        if (run->child.pid &&
+            (info.ssi_code != SI_KERNEL || (info.ssi_signo == SIGHUP && getsid(0) == getpid())))
             kill(run->child.pid, (int)info.ssi_signo);
         if (!run->ending)
             run->ending = INTERRUPTED;

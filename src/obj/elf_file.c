@@ -272,6 +272,17 @@ bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t 
     return false;
 }
 
+uint32_t elf_file_names_hash(const struct elf_file *file)
+{
+    const struct elf_section *names = elf_file_section(file, ".strtab");
+    SCOPED_BUFFER(bytes);
+
+    if (!names)
+        return 0;
+    elf_file_load(file, names->offset, names->size < HASH_STEP ? names->size : HASH_STEP, &bytes);
+    return (uint32_t)hash_bytes(bytes.data, bytes.size, names->size);
+}
+
 char *elf_file_identity(const struct elf_file *file)
 {
     SCOPED_BUFFER(bytes);

@@ -81,5 +81,9 @@ const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
 
+/* GNU ld leaves symbol names out of the build id, so builds that differ only in those share one.
+ * This tells them apart. */
+uint32_t elf_file_names_hash(const struct elf_file *file);
+
 /* The build id in hex, or "content-" and a hash when there is none. The caller frees it. */
 char *elf_file_identity(const struct elf_file *file);

@@ -190,13 +190,14 @@ static bool open_mapped_file(struct code_object *object, const struct code_range
     SCOPED_FREE char *mapping = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapper->folder,
                                           range->start, range->end);
     SCOPED_FREE char *program = xasprintf("/proc/%u/exe", mapper->folder);
+    const struct file_view *view = mapper->view;
 
     /* The links in /proc reach deleted files too, but only while the process lives. */
-    return (mapper->view &&
-            try_file(object, file_view_open(mapper->view, object->path, FOLLOW_LINKS), range,
-                     mapper, status)) ||
-           try_file(object, open_regular_file(mapping), range, mapper, status) ||
-           try_file(object, open_regular_file(program), range, mapper, status);
+    return view &&
+           (try_file(object, file_view_open(view, object->path, FOLLOW_LINKS), range, mapper,
+                     status) ||
+            try_file(object, file_view_open_proc_link(view, mapping), range, mapper, status) ||
+            try_file(object, file_view_open_proc_link(view, program), range, mapper, status));
 }
 
 static struct file_view *view_for_debug_files(const struct mapper *mapper, const struct stat *file)

@@ -31,7 +31,9 @@ struct code_object {
     char *identity;
     struct unwind_source unwind;
 
-    uint32_t profile_object; /* for the owner of the table; 0 at first */
+    /* For the owner of the table; 0 at first. */
+    uint32_t profile_object;
+    uint32_t variant;
 };
 
 /* Reads the object's headers, the first time. */

@@ -14,6 +14,14 @@ struct walk {
     size_t frames_from_copy;
 };
 
+void stack_piece_append(struct buffer *pieces, uint64_t address, const void *data, size_t size)
+{
+    struct stack_piece piece = {address, size - size % sizeof(uint64_t)};
+
+    buffer_append(pieces, &piece, sizeof(piece));
+    buffer_append(pieces, data, piece.size);
+}
+
 static bool read_from_copy(const struct stack_copy *copy, uint64_t address, __u64 *word)
 {
     for (const uint8_t *at = copy->pieces; at < copy->pieces + copy->size;) {

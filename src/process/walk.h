@@ -11,6 +11,8 @@ struct stack_piece {
     uint64_t size; /* a multiple of 8 */
 };
 
+void stack_piece_append(struct buffer *pieces, uint64_t address, const void *data, size_t size);
+
 struct stack_copy {
     const uint8_t *pieces;
     size_t size;

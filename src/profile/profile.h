@@ -48,11 +48,15 @@ struct location {
     uint32_t inlined_into; /* the location of the call, or 0 for a function with its own frame */
 };
 
+enum {
+    FRAME_VARIANT_LIMIT = (1 << 24) - 1
+};
+
 struct frame {
     uint64_t address; /* inside the call instruction, for a caller */
     uint32_t object;
     uint32_t kind : 8;     /* an `enum frame_kind` */
-    uint32_t variant : 24; /* tells apart generated code that reused an address */
+    uint32_t variant : 24; /* tells apart code that had the same object and address */
     uint32_t location;     /* the innermost, or 0 until named; not part of the key */
 };
 

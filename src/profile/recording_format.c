@@ -5,7 +5,6 @@
 enum {
     ROWS_PER_BLOCK = 65536,
     TEXT_PER_BLOCK = 4 * 1024 * 1024,
-    VARIANT_LIMIT = 1 << 24,
 };
 
 enum definitions_column {

@@ -15,6 +15,7 @@
 static const size_t RING_BUDGET = 8 * MIB;
 /* For events that are sampled every time they happen. */
 static const size_t FLOOD_RING_BUDGET = 32 * MIB;
+static const size_t USUAL_COPY = 64 * KIB;
 static const size_t SMALLEST_RING = 512 * KIB;
 
 enum {
@@ -26,6 +27,7 @@ struct bpf_state {
     struct loaded_program program;
     VECTOR(int) links;
     uint64_t last_version;
+    struct buffer *pieces; /* of samples yet to come, by CPU and slot */
 };
 
 static bool keep_link(struct bpf_state *state, int fd)
@@ -110,6 +112,7 @@ static struct bpf_program_needs needs_of(const struct sample_request *request)
         needs.tracepoints |= request->events[i].type == PERF_TYPE_TRACEPOINT;
         needs.overflows |= request->events[i].type != PERF_TYPE_TRACEPOINT;
     }
+    needs.settings.slot_count = needs.tracepoints ? SCRATCH_SLOT_LIMIT : 1;
     return needs;
 }
 
@@ -133,6 +136,7 @@ static struct error *open_backend(struct session *session)
     TRY(session_open_rings(session, ring_size(session), SMALLEST_RING));
     needs.settings.copy_budget = (uint32_t)(session->rings.items[0].samples.size / 4 * 3);
     TRY(bpf_program_load(&needs, &state->program));
+    state->pieces = xcalloc(state->program.cpu_count * SCRATCH_SLOT_LIMIT, sizeof(*state->pieces));
     session->tables = state->program.tables;
     session->row_capacity = needs.settings.row_mask + 1;
     VECTOR_EACH (rings, &session->rings)
@@ -155,29 +159,31 @@ static struct span store_next(struct reader *message, struct batch *batch, size_
     return batch_store(batch, bytes, bytes ? size : 0);
 }
 
-static void decode_piece(struct reader *message, struct batch *batch, struct span *pieces)
+static void decode_piece(struct reader *message, bool is_first, struct buffer *pieces)
 {
-    bool is_first = reader_u32(message) == MESSAGE_FIRST_PIECE;
     uint32_t size = reader_u32(message);
     uint64_t address = reader_u64(message);
     const uint8_t *data = reader_bytes(message, size);
 
     if (is_first)
-        *pieces = (struct span){0};
+        pieces->size = 0;
     if (data)
-        batch_store_piece(batch, pieces, address, data, size);
+        stack_piece_append(pieces, address, data, size);
 }
 
-static bool decode(struct session *session, struct reader *body, struct batch *batch,
-                   struct partial_sample *partial)
+static bool decode(struct session *session, int cpu, struct reader *body, struct batch *batch,
+                   struct record *record)
 {
     const struct bpf_state *state = session->backend_state;
     struct reader message = reader_slice(body, reader_u32(body));
-    struct reader peek = message;
+    struct reader rest = message;
+    uint16_t kind = reader_u16(&rest);
+    struct buffer *pieces =
+        &state->pieces[cpu * SCRATCH_SLOT_LIMIT + reader_u16(&rest) % SCRATCH_SLOT_LIMIT];
     struct bpf_sample header;
 
-    if (reader_u32(&peek) != MESSAGE_SAMPLE) {
-        decode_piece(&message, batch, &partial->pieces);
+    if (kind != MESSAGE_SAMPLE) {
+        decode_piece(&rest, kind == MESSAGE_FIRST_PIECE, pieces);
         return false;
     }
 
@@ -187,7 +193,7 @@ static bool decode(struct session *session, struct reader *body, struct batch *b
         return false;
     memcpy(&header, bytes, sizeof(header));
 
-    struct sample_record *sample = &partial->record.sample;
+    struct sample_record *sample = &record->sample;
 
     *sample = (struct sample_record){
         .period = header.period,
@@ -196,18 +202,21 @@ static bool decode(struct session *session, struct reader *body, struct batch *b
         .is_in_exec = header.flags & SAMPLE_IN_EXEC,
         .needs_walk = header.flags & SAMPLE_HANDED_OVER,
         .cut = header.cut,
-        .pieces = header.flags & SAMPLE_HAS_PIECES ? partial->pieces : (struct span){0},
         .exec_id = header.exec_id,
         .version = header.version,
     };
+    if (header.flags & SAMPLE_HAS_PIECES)
+        sample->pieces = batch_store(batch, pieces->data, pieces->size);
+    if (pieces->capacity > USUAL_COPY)
+        buffer_deinit(pieces);
     sample->kernel_frames = store_next(&message, batch, header.kernel_count * sizeof(uint64_t));
     sample->user_frames = store_next(&message, batch, header.user_count * sizeof(uint64_t));
     if (sample->needs_walk)
         sample->state = store_next(&message, batch, sizeof(struct unwind_state));
-    if (!partial->record.task.tid)
-        partial->record.task = (struct task_id){header.pid, header.tid};
-    memcpy(partial->record.name, header.name, sizeof(header.name) - 1);
-    __atomic_store_n(&state->program.cpus[partial->cpu].drained, header.copied, __ATOMIC_RELAXED);
+    if (!record->task.tid)
+        record->task = (struct task_id){header.pid, header.tid};
+    memcpy(record->name, header.name, sizeof(header.name) - 1);
+    __atomic_store_n(&state->program.cpus[cpu].drained, header.copied, __ATOMIC_RELAXED);
     return !message.failed;
 }
 
@@ -289,6 +298,9 @@ static void close_backend(struct session *session)
     VECTOR_EACH (link, &state->links)
         fd_close(link);
     VECTOR_FREE(&state->links);
+    for (size_t i = 0; state->pieces && i < state->program.cpu_count * SCRATCH_SLOT_LIMIT; i++)
+        buffer_deinit(&state->pieces[i]);
+    free(state->pieces);
     bpf_program_unload(&state->program);
     free(state);
 }

@@ -57,6 +57,8 @@ static bool configure(const struct bpf_program_needs *needs, struct loaded_progr
     bpf_program__set_autoload(program_named(program, "hotline_fork"),
                               needs->settings.tasks == SAMPLE_MEMBERS);
     bpf_map__set_value_size(map_named(program, "tables_map"), (uint32_t)program->tables_size);
+    bpf_map__set_max_entries(map_named(program, "scratch_map"),
+                             (uint32_t)needs->settings.slot_count);
     bpf_map__set_max_entries(map_named(program, "cpus_map"), (uint32_t)cpu_count);
     return bpf_map__set_initial_value(map_named(program, ".rodata"), &needs->settings,
                                       sizeof(needs->settings)) == 0;

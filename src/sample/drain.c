@@ -72,32 +72,23 @@ static void count_other(struct session *session, const struct perf_event_header 
 static void drain_samples(struct drain *drain, struct cpu_rings *rings, uint64_t until_ns)
 {
     struct perf_ring *ring = &rings->samples;
-    struct partial_sample partial = {.cpu = rings->cpu};
-    uint64_t whole_up_to = ring->position;
 
     perf_ring_refresh(ring);
     for (const struct perf_event_header *header;
          (header = perf_ring_peek(ring, &drain->scratch));) {
         struct reader body = body_of(header);
+        struct record record = {.type = RECORD_SAMPLE, .task = read_task(&body)};
 
-        partial.record = (struct record){.type = RECORD_SAMPLE, .task = read_task(&body)};
-        partial.record.time_ns = reader_u64(&body) + (uint64_t)drain->clock_offset_ns;
-        if (header->type != PERF_RECORD_SAMPLE) {
+        record.time_ns = reader_u64(&body) + (uint64_t)drain->clock_offset_ns;
+        if (header->type != PERF_RECORD_SAMPLE)
             count_other(drain->session, header);
-        } else if (partial.record.time_ns >= until_ns) {
+        else if (record.time_ns >= until_ns)
             break;
-        } else if (drain->backend->decode(drain->session, &body, &drain->batch, &partial)) {
-            VECTOR_PUSH(&drain->batch.records, partial.record);
-            partial.pieces = (struct span){0};
-        }
+        else if (drain->backend->decode(drain->session, rings->cpu, &body, &drain->batch, &record))
+            VECTOR_PUSH(&drain->batch.records, record);
         ring->position += header->size;
-        if (!partial.pieces.size) {
-            whole_up_to = ring->position;
-            perf_ring_release(ring);
-        }
+        perf_ring_release(ring);
     }
-    /* Pieces whose sample has yet to come are read again with it. */
-    ring->position = whole_up_to;
 }
 
 static void decode_map(struct reader *body, struct batch *batch, struct record *record)

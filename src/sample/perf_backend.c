@@ -151,17 +151,20 @@ static void read_user_part(struct reader *body, struct batch *batch, struct samp
     sample->is_in_exec = size == 0 && state.follows_instruction && sample->kernel_frames.size;
     sample->cut = size == room ? CUT_COPY_LIMIT : CUT_STACK_UNREADABLE;
     sample->state = batch_store(batch, &state, sizeof(state));
+    sample->pieces.offset = (uint32_t)batch->bytes.size;
     if (stack && size <= room)
-        batch_store_piece(batch, &sample->pieces, state.registers[ARCH_SP], stack, size);
+        stack_piece_append(&batch->bytes, state.registers[ARCH_SP], stack, size);
+    sample->pieces.size = (uint32_t)batch->bytes.size - sample->pieces.offset;
 }
 
-static bool decode(struct session *session, struct reader *body, struct batch *batch,
-                   struct partial_sample *partial)
+static bool decode(struct session *session, int cpu, struct reader *body, struct batch *batch,
+                   struct record *record)
 {
     const struct perf_state *state = session->backend_state;
     const struct map_entry *event = map_find(&state->events_by_id, reader_u64(body));
-    struct sample_record *sample = &partial->record.sample;
+    struct sample_record *sample = &record->sample;
 
+    (void)cpu;
     if (!event)
         return false;
     sample->event = (uint32_t)event->number;

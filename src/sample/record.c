@@ -43,14 +43,3 @@ struct span batch_store(struct batch *batch, const void *data, size_t size)
     buffer_append(&batch->bytes, &padding, -size % sizeof(padding));
     return span;
 }
-
-void batch_store_piece(struct batch *batch, struct span *pieces, uint64_t address, const void *data,
-                       size_t size)
-{
-    struct stack_piece piece = {address, size - size % sizeof(uint64_t)};
-
-    if (pieces->size == 0)
-        pieces->offset = (uint32_t)batch->bytes.size;
-    pieces->size += batch_store(batch, &piece, sizeof(piece)).size;
-    pieces->size += batch_store(batch, data, piece.size).size;
-}

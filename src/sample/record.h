@@ -64,9 +64,6 @@ size_t batch_size(const struct batch *batch);
 
 /* Copies bytes into the batch, aligned for any number. */
 struct span batch_store(struct batch *batch, const void *data, size_t size);
-/* Adds to the end of `pieces`, which must be empty or the last thing stored. */
-void batch_store_piece(struct batch *batch, struct span *pieces, uint64_t address, const void *data,
-                       size_t size);
 
 static inline const void *batch_bytes(const struct batch *batch, struct span span)
 {

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 enum {
     ATTACH_TRIES = 8
@@ -17,6 +18,7 @@ struct sampler {
     struct drain *drain;
     char *why_not_bpf;
     bool may_miss_threads;
+    bool lacks_counters;
 };
 
 static bool may_sample_kernel(void)
@@ -46,12 +48,16 @@ static struct error *follow_threads(struct sampler *sampler, const struct proc_t
     struct session *session = &sampler->session;
     bool follows_any = false;
 
+    /* Files that are needed for stacks and names come first. */
+    sampler->lacks_counters =
+        threads->list.count * COUNTER_COUNT > (size_t)sysconf(_SC_OPEN_MAX) / 2;
     VECTOR_EACH (thread, &threads->list) {
         if (!sampler->backend->follow || sampler->backend->follow(session, (int)thread->id))
             follows_any = true;
         else if (errno != ESRCH)
             return session_explain(session, errno);
-        counters_open(session, (int)thread->id);
+        if (!sampler->lacks_counters)
+            counters_open(session, (int)thread->id);
     }
     return follows_any ? NULL : session_explain(session, ESRCH);
 }
@@ -174,6 +180,8 @@ struct sampler_facts sampler_describe(const struct sampler *sampler)
         .sees_kernel = session->sees_kernel,
         .reports_only_target = is_perf || !target_is_family(&session->request.target),
         .may_miss_threads = sampler->may_miss_threads,
+        .lacks_counters = sampler->lacks_counters,
+        .follows_tasks = is_perf && target_is_family(&session->request.target),
         .copies_one_stack = is_perf,
         .tables = session->tables,
         .row_capacity = session->row_capacity,

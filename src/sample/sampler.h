@@ -16,6 +16,8 @@ struct sampler_facts {
     bool sees_kernel;
     bool reports_only_target; /* or else the history of every process */
     bool may_miss_threads;    /* they were being created too fast to be sure of all */
+    bool lacks_counters;
+    bool follows_tasks; /* with events of their own, rather than each CPU's */
     bool copies_one_stack;
     struct unwind_tables *tables;
     uint32_t row_capacity;

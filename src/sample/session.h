@@ -47,13 +47,6 @@ struct session {
     _Atomic uint64_t switches;
 };
 
-/* The sample that a backend is putting together from a ring's records. */
-struct partial_sample {
-    int cpu;
-    struct record record;
-    struct span pieces;
-};
-
 struct backend {
     const char *name;
     /* Prepares all but the events that follow tasks. Sets the session's tables. */
@@ -62,8 +55,8 @@ struct backend {
     bool (*follow)(struct session *session, int tid);
     void (*set_sampling)(struct session *session, bool is_on);
     /* Reads what follows the task and time in a PERF_RECORD_SAMPLE. True if that completes one. */
-    bool (*decode)(struct session *session, struct reader *body, struct batch *batch,
-                   struct partial_sample *partial);
+    bool (*decode)(struct session *session, int cpu, struct reader *body, struct batch *batch,
+                   struct record *record);
     uint64_t (*lost)(struct session *session, uint32_t event);
     /* These may be NULL. */
     bool (*is_stranger)(const struct session *session, uint32_t pid);

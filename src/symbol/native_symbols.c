@@ -64,8 +64,11 @@ void native_symbols_free(struct native_symbols *symbols)
 static struct held_object take_or_open(struct native_symbols *symbols,
                                        const struct native_object *object)
 {
+    SCOPED_FREE char *identity =
+        xasprintf("%s %x", object->identity, elf_file_names_hash(object->file));
+
     for (size_t i = 0; i < symbols->objects.count; i++) {
-        if (strcmp(symbols->objects.items[i].identity, object->identity) != 0)
+        if (strcmp(symbols->objects.items[i].identity, identity) != 0)
             continue;
 
         struct held_object held = take_out(symbols, i);
@@ -75,7 +78,7 @@ static struct held_object take_or_open(struct native_symbols *symbols,
         drop(held);
         break;
     }
-    return (struct held_object){xstrdup(object->identity),
+    return (struct held_object){TAKE(identity),
                                 object_names_open(object, &symbols->dirs, symbols->cache)};
 }
 

@@ -116,30 +116,6 @@ static bool entry_has_tables(struct unwind_source *source)
     return frame_info_find(source->frames, source->file->entry, &entry);
 }
 
-struct unwind_rule unwind_source_infer(struct unwind_source *source, uint64_t offset)
-{
-    SCOPED_BUFFER(bytes);
-    struct code code = load_code(source->file, offset > CODE_RADIUS ? offset - CODE_RADIUS : 0,
-                                 offset + CODE_RADIUS, &bytes);
-    struct frame_shape shape;
-
-    if (code_is_signal_return(&code, offset))
-        return (struct unwind_rule){.kind = RULE_SIGNAL};
-    if (is_entry_code(source->file, &code, offset) && !entry_has_tables(source))
-        return (struct unwind_rule){.kind = RULE_ROOT};
-    if (!code_infer_frame(&code, offset, &shape))
-        return (struct unwind_rule){.kind = RULE_GUESSED};
-    return (struct unwind_rule){
-        .kind = code_is_at_clone(&code, offset) ? RULE_CLONE : RULE_PLAIN,
-        .cfa_register = shape.base_register,
-        .is_inferred = true,
-        .cfa_offset = shape.offset,
-        .saved[SAVED_PC] = location_of_slot(shape.return_address_slot),
-        .saved[SAVED_FP] = location_of_slot(shape.fp_slot),
-        .saved[SAVED_SPARE] = location_of_slot(shape.spare_slot),
-    };
-}
-
 /* The file offsets of the function around `offset`. */
 static bool find_function(struct unwind_source *source, uint64_t offset, uint64_t *start,
                           uint64_t *end)
@@ -153,6 +129,44 @@ static bool find_function(struct unwind_source *source, uint64_t offset, uint64_
     *start = offset - (address - entry.start);
     *end = offset + (entry.end - address);
     return true;
+}
+
+/* makecontext has a coroutine return to the start of a function that never called it. */
+static bool is_planted_return(struct unwind_source *source, const struct code *code,
+                              uint64_t offset)
+{
+    uint64_t start;
+    uint64_t end;
+
+    return find_function(source, offset, &start, &end) && start == offset &&
+           !code_follows_call(code, offset, &end);
+}
+
+struct unwind_rule unwind_source_infer(struct unwind_source *source, uint64_t offset,
+                                       bool is_return_address)
+{
+    SCOPED_BUFFER(bytes);
+    struct code code = load_code(source->file, offset > CODE_RADIUS ? offset - CODE_RADIUS : 0,
+                                 offset + CODE_RADIUS, &bytes);
+    struct frame_shape shape;
+
+    if (code_is_signal_return(&code, offset))
+        return (struct unwind_rule){.kind = RULE_SIGNAL};
+    if (is_entry_code(source->file, &code, offset) && !entry_has_tables(source))
+        return (struct unwind_rule){.kind = RULE_ROOT};
+    if (is_return_address && is_planted_return(source, &code, offset))
+        return (struct unwind_rule){.kind = RULE_ROOT, .is_inferred = true};
+    if (!code_infer_frame(&code, offset, &shape))
+        return (struct unwind_rule){.kind = RULE_GUESSED};
+    return (struct unwind_rule){
+        .kind = code_is_at_clone(&code, offset) ? RULE_CLONE : RULE_PLAIN,
+        .cfa_register = shape.base_register,
+        .is_inferred = true,
+        .cfa_offset = shape.offset,
+        .saved[SAVED_PC] = location_of_slot(shape.return_address_slot),
+        .saved[SAVED_FP] = location_of_slot(shape.fp_slot),
+        .saved[SAVED_SPARE] = location_of_slot(shape.spare_slot),
+    };
 }
 
 bool unwind_source_has_call(struct unwind_source *source, uint64_t return_offset,

@@ -18,7 +18,8 @@ void unwind_source_compile(struct unwind_source *source, uint64_t start, uint64_
                            rule_sink *sink, void *context);
 
 /* The rule for a pc at `offset` that the tables do not cover. */
-struct unwind_rule unwind_source_infer(struct unwind_source *source, uint64_t offset);
+struct unwind_rule unwind_source_infer(struct unwind_source *source, uint64_t offset,
+                                       bool is_return_address);
 
 /* Whether a call ends at `return_offset` that can have led to `callee_offset`, or, when that is 0,
  * to anywhere. */

@@ -34,9 +34,12 @@ SHARED_INLINE __u64 unwind_address(const struct unwind_state *state)
     return state->pc - state->follows_instruction;
 }
 
-/* The address that names the frame. A handler returns to the very start of its trampoline. */
+/* The address that names the frame. A signal handler or a coroutine returns to the very start of
+ * its trampoline. */
 SHARED_INLINE __u64 unwind_frame_address(const struct unwind_state *state,
                                          const struct unwind_rule *rule, __u32 depth)
 {
-    return rule->kind == RULE_SIGNAL && depth > 0 ? state->pc : unwind_address(state);
+    int is_planted = rule->kind == RULE_SIGNAL || (rule->kind == RULE_ROOT && rule->is_inferred);
+
+    return is_planted && depth > 0 ? state->pc : unwind_address(state);
 }

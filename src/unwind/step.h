@@ -121,9 +121,11 @@ SHARED_INLINE int step_by_rule(struct unwind_state *state, void *memory,
     STEP_TRY(read_saved(state, memory, &rule->saved[SAVED_PC], cfa, &pc));
     STEP_TRY(read_saved(state, memory, &rule->saved[SAVED_SP], cfa, &sp));
     state->has_guessed |= rule->is_inferred;
-    /* A zero return address ends a stack by convention, if we can trust that it is one. */
+    /* A zero return address ends a stack by convention, if we can trust that it is one. The
+     * innermost frame may be halfway through a switch of stacks. */
     if (pc == 0)
-        return state->has_guessed ? CUT_NO_UNWIND_INFO : STEP_AT_ROOT;
+        return state->has_guessed || state->known == ALL_REGISTERS ? CUT_NO_UNWIND_INFO
+                                                                   : STEP_AT_ROOT;
     if (pc == state->pc && sp == state->registers[ARCH_SP])
         return CUT_UNSUPPORTED_RULE;
 
@@ -184,7 +186,7 @@ SHARED_INLINE int unwind_step(struct unwind_state *state, void *memory,
 
     switch (rule->kind) {
     case RULE_ROOT:
-        return STEP_AT_ROOT;
+        return rule->is_inferred && state->has_guessed ? CUT_NO_UNWIND_INFO : STEP_AT_ROOT;
     case RULE_CLONE:
         if (get_register(state, memory, ARCH_RESULT, &result) == STEP_MOVED && result == 0)
             return STEP_AT_ROOT;

@@ -4,7 +4,6 @@
 #ifndef LEAF
 #define LEAF leaf
 #endif
-DISTINGUISH_BUILD(LEAF);
 
 static FRAME void LEAF(double milliseconds)
 {

@@ -28,6 +28,7 @@ SHARED_INLINE int send_piece(struct copy *copy, __u64 address, __u32 size)
     struct bpf_piece *piece = &copy->scratch->piece;
 
     piece->kind = sample->flags & SAMPLE_HAS_PIECES ? MESSAGE_PIECE : MESSAGE_FIRST_PIECE;
+    piece->slot = sample->slot;
     piece->address = address;
     piece->size = size;
     if (copy->cpu->copied - copy->cpu->drained >= settings.copy_budget ||
@@ -36,7 +37,7 @@ SHARED_INLINE int send_piece(struct copy *copy, __u64 address, __u32 size)
         sample->cut = CUT_NO_ROOM;
         return 0;
     }
-    copy->cpu->copied += size;
+    __sync_fetch_and_add(&copy->cpu->copied, size);
     sample->flags |= SAMPLE_HAS_PIECES;
     return 1;
 }

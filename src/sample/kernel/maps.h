@@ -15,7 +15,7 @@ enum {
     FRAME_CAPACITY = KERNEL_DEPTH_LIMIT + UNWIND_DEPTH_LIMIT
 };
 
-/* One sample in the making. Sampling programs never interrupt each other. */
+/* One sample in the making. */
 struct scratch {
     struct unwind_state state;
     struct bpf_mapping mapping; /* of the latest frame */
@@ -27,13 +27,11 @@ struct scratch {
     /* The message. What every sample touches is together, up to here. */
     struct bpf_sample sample;
     __u64 frames[FRAME_CAPACITY + sizeof(struct unwind_state) / sizeof(__u64)];
-    __u64 tracepoint_hits[SAMPLED_EVENT_LIMIT];
     struct bpf_piece piece;
 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(struct scratch));
 } scratch_map SEC(".maps");

@@ -57,31 +57,52 @@ int hotline_fork(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-/* Starts a sample in the scratch. Returns 0 if this task is not to be sampled. */
-__noinline int begin_sample(__u32 event, __u64 period)
+enum {
+    NOT_SAMPLED = -1
+};
+
+/* Returns the current task's pid, or NOT_SAMPLED. */
+__noinline int pid_to_sample(void)
 {
     struct bpf_shared *shared = entry_of(&shared_map, 0);
-    struct scratch *scratch = entry_of(&scratch_map, 0);
-    __u64 ids = bpf_get_current_pid_tgid();
 
-    if (!shared || !scratch || !shared->is_sampling)
-        return 0;
+    if (!shared || !shared->is_sampling)
+        return NOT_SAMPLED;
 
-    __u32 pid = settings.pid_namespace ? (__u32)visible_pid(bpf_get_current_task()) : ids >> 32;
+    __u32 pid = settings.pid_namespace ? (__u32)visible_pid(bpf_get_current_task())
+                                       : bpf_get_current_pid_tgid() >> 32;
 
-    if (settings.tasks == SAMPLE_MEMBERS && !is_member(shared, pid))
-        return 0;
-    scratch->sample = (struct bpf_sample){.event = event, .period = period, .pid = pid};
-    scratch->sample.tid = settings.pid_namespace ? pid : (__u32)ids;
+    return settings.tasks != SAMPLE_MEMBERS || is_member(shared, pid) ? (int)pid : NOT_SAMPLED;
+}
+
+/* Takes a slot and starts a sample in it. Returns the slot, or one that has no scratch. */
+__noinline int begin_sample(__u32 pid, __u32 event, __u64 period)
+{
+    struct bpf_cpu *cpu = entry_of(&cpus_map, bpf_get_smp_processor_id());
+    __u32 slot = 0;
+
+    if (!cpu)
+        return SCRATCH_SLOT_LIMIT;
+    while (slot < settings.slot_count &&
+           __sync_fetch_and_or(&cpu->busy_slots, 1ULL << slot) >> slot & 1)
+        slot++;
+
+    struct scratch *scratch = entry_of(&scratch_map, slot);
+
+    if (!scratch)
+        return SCRATCH_SLOT_LIMIT;
+    scratch->sample =
+        (struct bpf_sample){.slot = slot, .event = event, .period = period, .pid = pid};
+    scratch->sample.tid = settings.pid_namespace ? pid : (__u32)bpf_get_current_pid_tgid();
     bpf_get_current_comm(scratch->sample.name, sizeof(scratch->sample.name));
-    return 1;
+    return (int)slot;
 }
 
 /* Returns whether user space has to finish the walk. */
-__noinline int add_user_frames(void)
+__noinline int add_user_frames(__u32 slot)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct scratch *scratch = entry_of(&scratch_map, 0);
+    struct scratch *scratch = entry_of(&scratch_map, slot);
 
     if (!scratch || !task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER))
         return 0;
@@ -99,7 +120,7 @@ __noinline int add_user_frames(void)
         return 0;
     }
 
-    int outcome = walk_user_stack();
+    int outcome = walk_user_stack(slot);
 
     if (outcome != WALK_NEEDS_HELP) {
         sample->cut = outcome;
@@ -118,9 +139,9 @@ SHARED_INLINE void add_kernel_frames(void *context, struct scratch *scratch)
 }
 
 /* Returns the size of the message in the scratch. */
-__noinline int seal_sample(void)
+__noinline int seal_sample(__u32 slot)
 {
-    struct scratch *scratch = entry_of(&scratch_map, 0);
+    struct scratch *scratch = entry_of(&scratch_map, slot);
 
     if (!scratch)
         return 0;
@@ -137,27 +158,40 @@ __noinline int seal_sample(void)
     return (int)(sizeof(struct bpf_sample) + count * sizeof(__u64));
 }
 
-SHARED_INLINE void finish_sample(void *context, int is_in_kernel)
+/* Returns whether the sample was sent. */
+SHARED_INLINE int finish_sample(void *context, __u32 slot, int is_in_kernel)
 {
-    struct bpf_shared *shared = entry_of(&shared_map, 0);
-    struct copy copy = {context, entry_of(&scratch_map, 0),
+    struct copy copy = {context, entry_of(&scratch_map, slot),
                         entry_of(&cpus_map, bpf_get_smp_processor_id())};
     struct scratch *scratch = copy.scratch;
 
-    if (!shared || !scratch || !copy.cpu)
-        return;
+    if (!scratch || !copy.cpu)
+        return 0;
     if (is_in_kernel)
         add_kernel_frames(context, scratch);
-    if (add_user_frames())
+    if (add_user_frames(slot))
         send_stack(&copy);
     scratch->sample.copied = copy.cpu->copied;
 
-    __u64 size = (__u32)seal_sample();
+    __u64 size = (__u32)seal_sample(slot);
 
     OPAQUE(size);
-    if (size > sizeof(scratch->sample) + sizeof(scratch->frames) ||
-        bpf_perf_event_output(context, &output_map, BPF_F_CURRENT_CPU, &scratch->sample, size) != 0)
-        __sync_fetch_and_add(&shared->lost[scratch->sample.event & (SAMPLED_EVENT_LIMIT - 1)], 1);
+
+    int is_sent =
+        size <= sizeof(scratch->sample) + sizeof(scratch->frames) &&
+        bpf_perf_event_output(context, &output_map, BPF_F_CURRENT_CPU, &scratch->sample, size) == 0;
+
+    __sync_fetch_and_and(&copy.cpu->busy_slots, ~(1ULL << slot));
+    return is_sent;
+}
+
+__noinline int count_lost(__u32 event)
+{
+    struct bpf_shared *shared = entry_of(&shared_map, 0);
+
+    if (shared)
+        __sync_fetch_and_add(&shared->lost[event & (SAMPLED_EVENT_LIMIT - 1)], 1);
+    return 0;
 }
 
 /* The start of `struct bpf_perf_event_data`, whose own header needs the host's. */
@@ -170,9 +204,16 @@ SEC("perf_event")
 int hotline_sample(struct overflow *context)
 {
     int is_idle = (__u32)bpf_get_current_pid_tgid() == 0;
+    int pid = is_idle ? NOT_SAMPLED : pid_to_sample();
 
-    if (!is_idle && begin_sample(bpf_get_attach_cookie(context), context->period))
-        finish_sample(context, arch_is_kernel_address(context->registers[ARCH_TASK_PC]));
+    if (pid == NOT_SAMPLED)
+        return 0;
+
+    __u32 event = bpf_get_attach_cookie(context);
+
+    if (!finish_sample(context, begin_sample(pid, event, context->period),
+                       arch_is_kernel_address(context->registers[ARCH_TASK_PC])))
+        count_lost(event);
     return 0;
 }
 
@@ -180,14 +221,16 @@ int hotline_sample(struct overflow *context)
 SEC("tracepoint")
 int hotline_tracepoint(void *context)
 {
-    struct scratch *scratch = entry_of(&scratch_map, 0);
+    struct bpf_cpu *cpu = entry_of(&cpus_map, bpf_get_smp_processor_id());
     __u32 event = bpf_get_attach_cookie(context) & (SAMPLED_EVENT_LIMIT - 1);
+    __u64 period = settings.tracepoint_period;
+    int pid = pid_to_sample();
 
-    if (!scratch ||
-        (settings.tasks == SAMPLE_CGROUP && bpf_current_task_under_cgroup(&cgroup_map, 0) != 1))
+    if (!cpu || pid == NOT_SAMPLED ||
+        (settings.tasks == SAMPLE_CGROUP && bpf_current_task_under_cgroup(&cgroup_map, 0) != 1) ||
+        (__sync_fetch_and_add(&cpu->tracepoint_hits[event], 1) + 1) % period != 0)
         return 1;
-    if (begin_sample(event, settings.tracepoint_period) &&
-        ++scratch->tracepoint_hits[event] % settings.tracepoint_period == 0)
-        finish_sample(context, 1);
+    if (!finish_sample(context, begin_sample(pid, event, period), 1))
+        count_lost(event);
     return 1;
 }

@@ -10,6 +10,9 @@ enum {
     MAPPING_LIMIT = 1 << MAPPING_BITS,
     PID_LIMIT = 4 * 1024 * 1024,
     PIECE_SIZE = 4096,
+    /* Newer kernels let a tracepoint's program be interrupted by a timer's, or preempted. Each
+     * sample in the making takes one of its CPU's slots. */
+    SCRATCH_SLOT_LIMIT = 8,
 };
 
 enum sampled_tasks {
@@ -25,6 +28,7 @@ struct bpf_settings {
     __u32 row_mask;
     __u32 copy_budget; /* bytes of stack copies that may wait in one CPU's ring */
     __u64 tracepoint_period;
+    __u64 slot_count;
 };
 
 struct bpf_shared {
@@ -36,7 +40,9 @@ struct bpf_shared {
 struct bpf_cpu {
     __u64 copied;  /* bytes of stack, ever */
     __u64 drained; /* how many of those user space has taken */
-    __u64 padding[6];
+    __u64 busy_slots;
+    __u64 padding[5];
+    __u64 tracepoint_hits[SAMPLED_EVENT_LIMIT];
 };
 
 struct bpf_mapping {
@@ -63,9 +69,10 @@ enum message_kind {
     MESSAGE_PIECE
 };
 
-/* Part of a stack. A sample's pieces come just before it. */
+/* Part of a stack. A sample's pieces come before it, and have its slot. */
 struct bpf_piece {
-    __u32 kind;
+    __u16 kind;
+    __u16 slot;
     __u32 size;
     __u64 address;
     __u8 data[PIECE_SIZE];
@@ -80,7 +87,8 @@ enum sample_flag {
 
 /* Kernel frames follow, and then user frames, each innermost first. */
 struct bpf_sample {
-    __u32 kind;
+    __u16 kind;
+    __u16 slot;
     __u8 event;
     __u8 flags;
     __u8 cut; /* when handed over: the reason if the pieces prove too few */

@@ -16,9 +16,9 @@ static __always_inline int unwind_read(void *memory, __u64 address, __u64 *word)
 }
 
 /* Copies the mapping that holds `address` to the scratch. Returns 0 if there is none. */
-__noinline int load_mapping(__u64 address)
+__noinline int load_mapping(__u32 slot, __u64 address)
 {
-    struct scratch *scratch = entry_of(&scratch_map, 0);
+    struct scratch *scratch = entry_of(&scratch_map, slot);
 
     if (!scratch)
         return 0;
@@ -100,7 +100,8 @@ SHARED_INLINE int find_rule(struct unwind_tables *tables, struct scratch *scratc
     __u64 address = unwind_address(&scratch->state);
     __u32 follows = scratch->state.follows_instruction;
 
-    if ((address < mapping->start || address >= mapping->end) && !load_mapping(address))
+    if ((address < mapping->start || address >= mapping->end) &&
+        !load_mapping(scratch->sample.slot, address))
         return RULE_MISSING;
     if (!mapping->object)
         return RULE_ID_GENERATED;
@@ -118,10 +119,10 @@ SHARED_INLINE int find_rule(struct unwind_tables *tables, struct scratch *scratc
     return rule;
 }
 
-__noinline int apply_rule(__u32 id)
+__noinline int apply_rule(__u32 slot, __u32 id)
 {
     const struct unwind_tables *tables = entry_of(&tables_map, 0);
-    struct scratch *scratch = entry_of(&scratch_map, 0);
+    struct scratch *scratch = entry_of(&scratch_map, slot);
 
     if (!tables || !scratch)
         return CUT_DEPTH_LIMIT;
@@ -139,25 +140,24 @@ __noinline int apply_rule(__u32 id)
 }
 
 /* Returns whether the walk is over. */
-__noinline int visit_frame(void)
+__noinline int visit_frame(__u32 slot)
 {
     struct unwind_tables *tables = entry_of(&tables_map, 0);
-    struct scratch *scratch = entry_of(&scratch_map, 0);
+    struct scratch *scratch = entry_of(&scratch_map, slot);
 
     if (!tables || !scratch)
         return 1;
 
     int rule = find_rule(tables, scratch);
 
-    scratch->outcome = rule == RULE_MISSING ? WALK_NEEDS_HELP : apply_rule(rule);
+    scratch->outcome = rule == RULE_MISSING ? WALK_NEEDS_HELP : apply_rule(slot, rule);
     return scratch->outcome != STEP_MOVED;
 }
 
-static long visit_frame_in_loop(__u32 index, void *unused)
+static long visit_frame_in_loop(__u32 index, void *slot)
 {
     (void)index;
-    (void)unused;
-    return visit_frame() ? 1 : 0;
+    return visit_frame(*(const __u32 *)slot) ? 1 : 0;
 }
 
 SHARED_INLINE void begin_walk(struct scratch *scratch)
@@ -174,10 +174,10 @@ SHARED_INLINE void begin_walk(struct scratch *scratch)
 
 /* Fills the scratch's user frames from its task registers. Returns a step's last outcome, or
  * WALK_NEEDS_HELP with the scratch's state at the frame that has no rule yet. */
-__noinline int walk_user_stack(void)
+__noinline int walk_user_stack(__u32 slot)
 {
     const struct unwind_tables *tables = entry_of(&tables_map, 0);
-    struct scratch *scratch = entry_of(&scratch_map, 0);
+    struct scratch *scratch = entry_of(&scratch_map, slot);
 
     if (!tables || !scratch)
         return CUT_DEPTH_LIMIT;
@@ -186,7 +186,7 @@ __noinline int walk_user_stack(void)
 
     scratch->epoch = *epoch;
     begin_walk(scratch);
-    bpf_loop(UNWIND_DEPTH_LIMIT, visit_frame_in_loop, NULL, 0);
+    bpf_loop(UNWIND_DEPTH_LIMIT, visit_frame_in_loop, &slot, 0);
     if (scratch->epoch & 1 || *epoch != scratch->epoch) {
         begin_walk(scratch);
         return WALK_NEEDS_HELP;

@@ -217,13 +217,14 @@ static void decode_raw_rows(struct block_reader *block, struct profile *profile)
                                            .identity = block_get_u32(block, OBJECT_IDENTITY),
                                        });
     while (block_has_more(block, FRAME_KIND))
-        VECTOR_PUSH(&profile->frames, (struct frame){
-                                          .kind = get_below(block, FRAME_KIND, FRAME_KIND_COUNT),
-                                          .object = block_get_u32(block, FRAME_OBJECT),
-                                          .address = block_get(block, FRAME_ADDRESS),
-                                          .variant = get_below(block, FRAME_VARIANT, VARIANT_LIMIT),
-                                          .location = block_get_u32(block, FRAME_LOCATION),
-                                      });
+        VECTOR_PUSH(&profile->frames,
+                    (struct frame){
+                        .kind = get_below(block, FRAME_KIND, FRAME_KIND_COUNT),
+                        .object = block_get_u32(block, FRAME_OBJECT),
+                        .address = block_get(block, FRAME_ADDRESS),
+                        .variant = get_below(block, FRAME_VARIANT, FRAME_VARIANT_LIMIT + 1),
+                        .location = block_get_u32(block, FRAME_LOCATION),
+                    });
     while (block_has_more(block, STACK_FRAME))
         VECTOR_PUSH(&profile->stacks, (struct stack){
                                           .caller = get_earlier_row(block, STACK_CALLER_DISTANCE,

@@ -42,7 +42,6 @@ static bool add_sampling_event(struct session *session, const struct cpu_rings *
                              PERF_SAMPLE_STACK_USER |
                              (records_period(session) ? PERF_SAMPLE_PERIOD : 0);
     attributes.exclude_callchain_user = 1;
-    attributes.exclude_callchain_kernel = !session->sees_kernel;
     attributes.sample_regs_user = ARCH_PERF_MASK;
     attributes.sample_stack_user = STACK_COPY_SIZE;
     attributes.read_format = state->counts_losses ? FORMAT_LOST : 0;

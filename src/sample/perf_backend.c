@@ -63,6 +63,14 @@ static bool follow(struct session *session, int tid)
                                              .context_switch = 1,
                                              .disabled = 1};
 
+    const struct perf_event_attr anchor = {.type = PERF_TYPE_SOFTWARE,
+                                           .config = PERF_COUNT_SW_DUMMY};
+
+    /* A parent and child with the very same events trade them at a context switch, so a child that
+     * exits takes its parent's half-run timer with it. One event more tells the two apart. */
+    if (tid >= 0 && session_add_event(session, anchor, session_scope(session, tid, -1), NULL,
+                                      (struct open_event){.role = ROLE_ANCHOR}) < 0)
+        return false;
     VECTOR_EACH (rings, &session->rings) {
         struct perf_scope scope = session_scope(session, tid, rings->cpu);
 

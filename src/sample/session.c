@@ -104,7 +104,7 @@ int session_add_event(struct session *session, struct perf_event_attr attributes
 
     attributes.exclude_kernel |= !session->sees_kernel;
     attributes.exclude_callchain_kernel = attributes.exclude_kernel;
-    attributes.inherit = follows_task;
+    attributes.inherit = follows_task && event.role != ROLE_ANCHOR;
     attributes.enable_on_exec = follows_task && attributes.disabled &&
                                 request->target.kind == TARGET_COMMAND && !request->starts_late;
     if (rings) {

@@ -20,6 +20,7 @@ enum event_role {
     ROLE_OUTPUT,  /* always on, and writes to the samples' ring */
     ROLE_SAMPLING,
     ROLE_COUNTER,
+    ROLE_ANCHOR, /* does nothing, and is not inherited */
 };
 
 struct open_event {

@@ -20,3 +20,13 @@ static inline uint64_t clock_now(clockid_t clock)
     clock_gettime(clock, &now);
     return timespec_to_ns(now);
 }
+
+/* For poll: how long until a time on the monotonic clock, which is UINT64_MAX for never. */
+static inline int clock_timeout_ms(uint64_t deadline_ns)
+{
+    const uint64_t longest_ns = 60 * NS_PER_SECOND;
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    uint64_t left_ns = deadline_ns > now ? deadline_ns - now : 0;
+
+    return (int)(((left_ns < longest_ns ? left_ns : longest_ns) + NS_PER_MS - 1) / NS_PER_MS);
+}

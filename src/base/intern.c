@@ -30,19 +30,43 @@ static uint32_t id_mask(const struct row_index *index)
     return UINT32_MAX >> __builtin_clz((uint32_t)index->capacity);
 }
 
+static size_t home_of(const struct row_index *index, uint64_t hash)
+{
+    return (size_t)((hash >> 32) * index->capacity >> 32);
+}
+
 /* The slot of the row's key, or the free one where it belongs. */
 static uint32_t *probe(const struct row_index *index, const uint8_t *rows, struct row_shape shape,
                        const void *row, uint64_t hash)
 {
     uint32_t mask = id_mask(index);
 
-    for (size_t at = (size_t)((hash >> 32) * index->capacity >> 32);;
-         at = at + 1 < index->capacity ? at + 1 : 0) {
+    for (size_t at = home_of(index, hash);; at = at + 1 < index->capacity ? at + 1 : 0) {
         uint32_t slot = index->slots[at];
 
         if (!slot || ((slot ^ (uint32_t)hash) <= mask &&
                       rows_match(shape, rows + ((slot & mask) - 1) * shape.size, row)))
             return &index->slots[at];
+    }
+}
+
+/* After growing, this is every row. Fetching a group's slots together hides most of the wait. */
+static void catch_up(struct row_index *index, const uint8_t *rows, size_t count,
+                     struct row_shape shape)
+{
+    uint64_t hashes[16];
+
+    while (index->indexed < count) {
+        size_t left = count - index->indexed;
+        size_t group = left < COUNT_OF(hashes) ? left : COUNT_OF(hashes);
+
+        for (size_t i = 0; i < group; i++) {
+            hashes[i] = hash_row(shape, rows + (index->indexed + i) * shape.size);
+            __builtin_prefetch(&index->slots[home_of(index, hashes[i])]);
+        }
+        for (size_t i = 0; i < group; i++, index->indexed++)
+            *probe(index, rows, shape, rows + index->indexed * shape.size, hashes[i]) =
+                ((uint32_t)hashes[i] & ~id_mask(index)) | ((uint32_t)index->indexed + 1);
     }
 }
 
@@ -54,13 +78,7 @@ uint32_t row_index_find(struct row_index *index, const void *rows, size_t count,
         index->capacity = count * 2 + 16;
         index->slots = xcalloc(index->capacity, sizeof(*index->slots));
     }
-    for (; index->indexed < count; index->indexed++) {
-        const void *added = (const uint8_t *)rows + index->indexed * shape.size;
-        uint64_t hash = hash_row(shape, added);
-
-        *probe(index, rows, shape, added, hash) =
-            ((uint32_t)hash & ~id_mask(index)) | ((uint32_t)index->indexed + 1);
-    }
+    catch_up(index, rows, count, shape);
 
     uint32_t slot = *probe(index, rows, shape, row, hash_row(shape, row));
 

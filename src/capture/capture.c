@@ -103,7 +103,8 @@ static struct error *open_parts(struct capture *capture, const struct capture_op
 
     host_raise_file_limit();
     TRY(sampler_open(&capture->request, procfs, &capture->sampler));
-    TRY(namer_start(profile, options->debug_dirs, options->debug_dir_count, &capture->namer));
+    TRY(namer_start(profile, options->debug_dirs, options->debug_dir_count,
+                    options->names_before_lines, &capture->namer));
 
     struct sampler_facts facts = capture_describe(capture);
     long kernel_depth = host_setting("perf_event_max_stack", KERNEL_DEPTH_LIMIT);
@@ -386,6 +387,11 @@ bool capture_settle(struct capture *capture, uint64_t wait_ns)
     jit_frames_retry(&capture->builder.jit);
     namer_submit(capture->namer);
     return namer_collect(capture->namer, wait_ns);
+}
+
+bool capture_collect_names(struct capture *capture)
+{
+    return namer_collect(capture->namer, 0);
 }
 
 void capture_stop(struct capture *capture)

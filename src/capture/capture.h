@@ -10,6 +10,7 @@ struct capture_options {
     const char *description; /* of the target, for the profile */
     const char *const *debug_dirs;
     size_t debug_dir_count;
+    bool names_before_lines; /* name a new object's frames at once, and again when DWARF is read */
 };
 
 struct capture;
@@ -30,6 +31,8 @@ void capture_process(struct capture *capture);
 /* Brings samples, counters, losses and names up to date, waiting up to `wait_ns` for names. Returns
  * whether every frame is named. */
 bool capture_settle(struct capture *capture, uint64_t wait_ns);
+/* Takes only the names that have come. Returns whether all that were asked for have. */
+bool capture_collect_names(struct capture *capture);
 /* Ends sampling. `capture_settle` takes in what is left. */
 void capture_stop(struct capture *capture);
 

@@ -16,6 +16,7 @@ struct job {
     struct job *next;
     struct code_object *object; /* NULL for the kernel */
     uint32_t profile_object;
+    enum name_detail detail;
     VECTOR(uint32_t) frames;
     VECTOR(uint64_t) addresses;
 
@@ -33,6 +34,8 @@ struct namer {
     struct profile *profile;
     struct map open_jobs; /* by profile object and variant */
     size_t outstanding;
+    bool names_before_lines;
+    struct map objects_with_lines; /* whose DWARF has been read once, so that more is quick */
 
     /* The thread's own. */
     struct native_symbols *native;
@@ -43,6 +46,7 @@ struct namer {
     pthread_mutex_t lock; /* over what follows */
     pthread_cond_t has_work;
     pthread_cond_t is_idle;
+    struct job_queue urgent; /* those that read no DWARF */
     struct job_queue waiting;
     struct job_queue done;
     size_t unfinished;
@@ -88,7 +92,8 @@ static void keep_resolution(void *context, size_t index, const struct resolution
         const struct source_location *location = &resolution->locations[i];
 
         kept[i] = (struct source_location){keep_text(job, location->function),
-                                           keep_text(job, location->file), location->line};
+                                           keep_text(job, location->file), location->line,
+                                           location->relative_part};
     }
     job->answers[index].resolution =
         (struct resolution){kept, resolution->count, resolution->function_start};
@@ -120,7 +125,7 @@ static void resolve(struct namer *namer, struct job *job)
     else if (!native_symbols_resolve(namer->native,
                                      &(struct native_object){object->file, object->path,
                                                              object->identity, object->view},
-                                     job->addresses.items, job->addresses.count, NAMES_AND_LINES,
+                                     job->addresses.items, job->addresses.count, job->detail,
                                      keep_resolution, job))
         job->problem = OBJECT_UNREADABLE;
 }
@@ -131,7 +136,7 @@ static void *run(void *context)
 
     pthread_mutex_lock(&namer->lock);
     while (!namer->should_stop) {
-        struct job *job = dequeue(&namer->waiting);
+        struct job *job = dequeue(namer->urgent.first ? &namer->urgent : &namer->waiting);
 
         if (!job) {
             pthread_cond_wait(&namer->has_work, &namer->lock);
@@ -149,13 +154,14 @@ static void *run(void *context)
 }
 
 struct error *namer_start(struct profile *profile, const char *const *debug_dirs,
-                          size_t debug_dir_count, struct namer **started)
+                          size_t debug_dir_count, bool names_before_lines, struct namer **started)
 {
     struct namer *namer = xcalloc(1, sizeof(*namer));
     pthread_condattr_t monotonic;
 
     *started = namer;
     namer->profile = profile;
+    namer->names_before_lines = names_before_lines;
     namer->native = native_symbols_new(debug_dirs, debug_dir_count);
     namer->kernel = kernel_symbols_new();
     pthread_mutex_init(&namer->lock, NULL);
@@ -181,11 +187,13 @@ void namer_free(struct namer *namer)
     pthread_mutex_unlock(&namer->lock);
     if (namer->is_running)
         pthread_join(namer->thread, NULL);
-    for (struct job *job; (job = dequeue(&namer->waiting)) || (job = dequeue(&namer->done));)
+    for (struct job *job; (job = dequeue(&namer->urgent)) || (job = dequeue(&namer->waiting)) ||
+                          (job = dequeue(&namer->done));)
         free_job(job);
     MAP_EACH (entry, &namer->open_jobs)
         free_job(entry->pointer);
     map_deinit(&namer->open_jobs);
+    map_deinit(&namer->objects_with_lines);
     native_symbols_free(namer->native);
     kernel_symbols_free(namer->kernel);
     pthread_cond_destroy(&namer->has_work);
@@ -194,20 +202,40 @@ void namer_free(struct namer *namer)
     free(namer);
 }
 
+static struct job *new_job(struct code_object *object, uint32_t profile_object,
+                           enum name_detail detail)
+{
+    struct job *job = xcalloc(1, sizeof(*job));
+
+    job->object = code_object_retain(object);
+    job->profile_object = profile_object;
+    job->detail = detail;
+    return job;
+}
+
+static void add_to_job(struct job *job, const struct profile *profile, uint32_t frame)
+{
+    VECTOR_PUSH(&job->frames, frame);
+    VECTOR_PUSH(&job->addresses, profile->frames.items[frame].address);
+}
+
 void namer_add(struct namer *namer, uint32_t frame, struct code_object *object)
 {
     const struct frame *raw = &namer->profile->frames.items[frame];
     struct map_entry *entry =
         map_insert(&namer->open_jobs, (uint64_t)raw->variant << 32 | raw->object);
-    struct job *job = entry->pointer;
 
-    if (!job) {
-        entry->pointer = job = xcalloc(1, sizeof(*job));
-        job->object = code_object_retain(object);
-        job->profile_object = raw->object;
-    }
-    VECTOR_PUSH(&job->frames, frame);
-    VECTOR_PUSH(&job->addresses, raw->address);
+    if (!entry->pointer)
+        entry->pointer = new_job(object, raw->object, object ? NAMES_AND_LINES : NAMES_ONLY);
+    add_to_job(entry->pointer, namer->profile, frame);
+}
+
+/* With the lock held. */
+static void hand_over(struct namer *namer, struct job *job)
+{
+    enqueue(job->detail == NAMES_ONLY ? &namer->urgent : &namer->waiting, job);
+    namer->unfinished++;
+    namer->outstanding++;
 }
 
 void namer_submit(struct namer *namer)
@@ -215,12 +243,21 @@ void namer_submit(struct namer *namer)
     if (namer->open_jobs.count == 0)
         return;
     pthread_mutex_lock(&namer->lock);
-    MAP_EACH (entry, &namer->open_jobs)
-        enqueue(&namer->waiting, entry->pointer);
-    namer->unfinished += namer->open_jobs.count;
+    MAP_EACH (entry, &namer->open_jobs) {
+        struct job *job = entry->pointer;
+
+        if (namer->names_before_lines && job->object &&
+            !map_find(&namer->objects_with_lines, job->profile_object)) {
+            struct job *quick = new_job(job->object, job->profile_object, NAMES_ONLY);
+
+            VECTOR_EACH (frame, &job->frames)
+                add_to_job(quick, namer->profile, *frame);
+            hand_over(namer, quick);
+        }
+        hand_over(namer, job);
+    }
     pthread_mutex_unlock(&namer->lock);
     pthread_cond_signal(&namer->has_work);
-    namer->outstanding += namer->open_jobs.count;
     map_deinit(&namer->open_jobs);
 }
 
@@ -231,7 +268,8 @@ static uint32_t location_of(struct profile *profile, uint32_t object,
 
     for (size_t i = resolution->count; i-- > 0;) {
         const struct source_location *source = &resolution->locations[i];
-        struct location location = {.line = source->line, .inlined_into = outer};
+        struct location location = {
+            .line = source->line, .relative_part = source->relative_part, .inlined_into = outer};
 
         location.function = source->function ? profile_function(profile, source->function, object)
                                              : profile_unnamed_function(profile, object,
@@ -275,6 +313,8 @@ bool namer_collect(struct namer *namer, uint64_t wait_ns)
     pthread_mutex_unlock(&namer->lock);
     for (struct job *job; (job = dequeue(&done)); namer->outstanding--) {
         apply(namer->profile, job);
+        if (namer->names_before_lines && job->detail == NAMES_AND_LINES)
+            map_insert(&namer->objects_with_lines, job->profile_object);
         free_job(job);
     }
     return namer->outstanding == 0;

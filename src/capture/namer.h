@@ -8,7 +8,8 @@
 struct namer;
 
 struct error *namer_start(struct profile *profile, const char *const *debug_dirs,
-                          size_t debug_dir_count, struct namer **namer) MUST_CHECK;
+                          size_t debug_dir_count, bool names_before_lines,
+                          struct namer **namer) MUST_CHECK;
 void namer_free(struct namer *namer);
 
 /* `object` is NULL for a kernel frame. */

@@ -87,7 +87,8 @@ static void build_frames(struct dwarf *dwarf, uint64_t address)
     VECTOR_EACH (call, &dwarf->found.calls) {
         VECTOR_PUSH(&dwarf->frames,
                     (struct dwarf_frame){function_id(dwarf->unit, call->function),
-                                         dwarf_lines_path(lines, place.file), place.line});
+                                         dwarf_lines_path(lines, place.file), place.line,
+                                         dwarf_lines_relative_part(lines, place.file)});
         place = *call;
     }
 }

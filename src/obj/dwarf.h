@@ -21,6 +21,7 @@ struct dwarf_frame {
     uint64_t function; /* tells the object's functions apart; 0 when it is unknown */
     const char *file;  /* or NULL */
     uint32_t line;
+    uint32_t relative_part; /* see `dwarf_lines_relative_part` */
 };
 
 /* A function's name is `symbol`, demangled, and then `rest`. Either may be empty. */

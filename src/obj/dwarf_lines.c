@@ -24,6 +24,7 @@ struct path {
     uint64_t name; /* a value's number and kind */
     uint32_t name_kind;
     uint32_t directory;
+    uint32_t relative_part;
     char *joined; /* once it has been asked for */
 };
 
@@ -50,7 +51,7 @@ struct dwarf_lines {
 
 static void add_path(struct path_list *list, struct dwarf_value name, uint64_t directory)
 {
-    VECTOR_PUSH(&list->paths, (struct path){name.number, name.kind, (uint32_t)directory, NULL});
+    VECTOR_PUSH(&list->paths, (struct path){name.number, name.kind, (uint32_t)directory, 0, NULL});
 }
 
 /* Before DWARF 5. Entry 0 is not written: it is the unit's own directory, or no file. */
@@ -322,17 +323,23 @@ static struct dwarf_value name_of(const struct path *path)
     return (struct dwarf_value){path->name_kind, path->name};
 }
 
-static char *join_file(const struct dwarf_lines *lines, const struct path *file)
+static char *join_file(const struct dwarf_lines *lines, struct path *file)
 {
     SCOPED_BUFFER(path);
     const struct path *directories = lines->directories.paths.items;
 
     if (!lines->directories.paths.count || !join(lines, name_of(directories), DWARF_LINE, &path))
         join(lines, lines->unit->root.fields[DIE_DIRECTORY], DWARF_INFO, &path);
+
+    SCOPED_FREE char *build_folder = xasprintf("%s/", buffer_string(&path));
+    size_t length = strlen(build_folder);
+
     if (file->directory && file->directory < lines->directories.paths.count)
         join(lines, name_of(&directories[file->directory]), DWARF_LINE, &path);
     if (!join(lines, name_of(file), DWARF_LINE, &path) || path.size > PATH_LIMIT)
         return NULL;
+    if (length > 1 && strncmp(buffer_string(&path), build_folder, length) == 0)
+        file->relative_part = (uint32_t)length;
     return xstrdup(buffer_string(&path));
 }
 
@@ -348,4 +355,9 @@ const char *dwarf_lines_path(struct dwarf_lines *lines, uint32_t file)
         lines->joined_size += path->joined ? strlen(path->joined) + 1 : 0;
     }
     return path->joined;
+}
+
+uint32_t dwarf_lines_relative_part(struct dwarf_lines *lines, uint32_t file)
+{
+    return dwarf_lines_path(lines, file) ? lines->files.paths.items[file].relative_part : 0;
 }

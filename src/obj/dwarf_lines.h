@@ -14,3 +14,5 @@ size_t dwarf_lines_memory(const struct dwarf_lines *lines);
 bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, uint32_t *file, uint32_t *line);
 /* The path of a file, which lasts as long as the table, or NULL. */
 const char *dwarf_lines_path(struct dwarf_lines *lines, uint32_t file);
+/* Where in that path the folder that the compiler ran in ends, or 0 if it is not below that. */
+uint32_t dwarf_lines_relative_part(struct dwarf_lines *lines, uint32_t file);

@@ -63,8 +63,8 @@ static uint32_t add_label(struct builder *builder, const char *name, enum label_
     return id;
 }
 
-static enum label_style style_of(const struct profile *profile, enum frame_kind kind,
-                                 const struct location *location)
+enum label_style label_style_of(const struct profile *profile, enum frame_kind kind,
+                                const struct location *location)
 {
     if (kind == FRAME_KERNEL)
         return LABEL_KERNEL;
@@ -100,8 +100,9 @@ static struct label_span labels_of_frame(struct builder *builder, uint32_t frame
     for (uint32_t at = kind == FRAME_CUT ? 0 : shown_location(profile, frame); at;) {
         const struct location *location = &profile->locations.items[at];
 
-        VECTOR_PUSH(&builder->frame_labels, label_of_function(builder, location->function,
-                                                              style_of(profile, kind, location)));
+        VECTOR_PUSH(&builder->frame_labels,
+                    label_of_function(builder, location->function,
+                                      label_style_of(profile, kind, location)));
         at = location->inlined_into;
     }
     span->count = (uint32_t)builder->frame_labels.count - span->start;

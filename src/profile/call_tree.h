@@ -15,6 +15,9 @@ enum label_style {
     LABEL_STYLE_COUNT,
 };
 
+enum label_style label_style_of(const struct profile *profile, enum frame_kind kind,
+                                const struct location *location);
+
 struct call_label {
     const char *text;   /* as in folded stacks: printable, free of ';', and with its suffix */
     size_t length;      /* of `text` */

@@ -50,6 +50,7 @@ static uint32_t copy_location(struct excerpt *excerpt, uint32_t id)
         uint32_t at = missing.items[--missing.count];
         struct location location = rows[at];
 
+        location.relative_part = 0;
         location.function = copy_function(excerpt, location.function);
         location.file = profile_string(&excerpt->copy, text_of(excerpt, location.file));
         location.inlined_into = excerpt->locations[location.inlined_into];

@@ -45,7 +45,8 @@ struct location {
     uint32_t function;
     uint32_t file;
     uint32_t line;
-    uint32_t inlined_into; /* the location of the call, or 0 for a function with its own frame */
+    uint32_t relative_part; /* where in `file` the build's own folder ends, or 0; not stored */
+    uint32_t inlined_into;  /* the location of the call, or 0 for a function with its own frame */
 };
 
 enum {

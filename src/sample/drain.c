@@ -14,6 +14,7 @@
 
 enum {
     QUIET_WAIT_MS = 100,
+    POLLED_WAIT_MS = 1000,
     /* After a record of history, later ones wait this long, so that a build does not wake us for
      * each. It is short so that files are opened while their processes live. */
     BUSY_WAIT_MS = 4,
@@ -192,7 +193,7 @@ static void drain_history(struct drain *drain, struct perf_ring *ring, uint64_t 
 static int drain_all(struct drain *drain)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    int wait_ms = QUIET_WAIT_MS;
+    int wait_ms = drain->session->request.is_polled ? POLLED_WAIT_MS : QUIET_WAIT_MS;
 
     VECTOR_EACH (rings, &drain->session->rings) {
         drain_samples(drain, rings, now);

@@ -39,7 +39,8 @@ struct sample_request {
     size_t event_count;
     uint64_t frequency; /* 0 for the default */
     uint64_t period;    /* instead of a frequency: one sample in so many events */
-    bool starts_late;   /* sampling a command does not begin with its exec */
+    bool is_polled;   /* the owner asks for samples a few times a second, so it need not be woken */
+    bool starts_late; /* sampling a command does not begin with its exec */
 };
 
 static inline uint64_t sample_request_frequency(const struct sample_request *request)

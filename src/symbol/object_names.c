@@ -205,7 +205,8 @@ static void add_frames(struct object_names *names, uint64_t address, uint64_t st
 
         if (name || is_last)
             VECTOR_PUSH(&names->locations,
-                        (struct source_location){name, frames[i].file, frames[i].line});
+                        (struct source_location){name, frames[i].file, frames[i].line,
+                                                 frames[i].relative_part});
     }
     if (section_cache_limit(names->cache)->is_exceeded) {
         names->locations.count = 0;

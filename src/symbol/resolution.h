@@ -5,9 +5,10 @@
 #include <stdint.h>
 
 struct source_location {
-    const char *function; /* demangled; NULL only for the last, when no symbol covers it */
-    const char *file;     /* NULL when unknown */
-    uint32_t line;        /* 0 when unknown */
+    const char *function;   /* demangled; NULL only for the last, when no symbol covers it */
+    const char *file;       /* NULL when unknown */
+    uint32_t line;          /* 0 when unknown */
+    uint32_t relative_part; /* where in `file` the build's own folder ends, or 0 */
 };
 
 struct resolution {

@@ -1,0 +1,20 @@
+/* How a function's weight is spread over its source lines. */
+#pragma once
+
+#include "service/live_tree.h"
+
+struct hot_line {
+    uint32_t file;
+    uint32_t line; /* 0 for code with no line */
+    uint64_t self;
+    uint64_t total; /* with what the line calls. Under recursion, the innermost call has it. */
+};
+
+/* All zeros is empty. */
+struct line_heat {
+    VECTOR(struct hot_line) lines; /* by file, then line */
+    struct hot_line hottest;       /* of those with a line: by self weight, else by total */
+};
+
+void line_heat_measure(struct live_tree *tree, uint32_t function, struct line_heat *heat);
+void line_heat_deinit(struct line_heat *heat);

@@ -1,0 +1,33 @@
+/* The source that a profile's lines refer to: its text on this machine, and links to it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/file_view.h"
+#include "profile/profile.h"
+
+/* All may be NULL. */
+struct repository {
+    const char *name;     /* "org/repo" on GitHub, or a URL */
+    const char *revision; /* "main" by default */
+    const char *strip;    /* where the repository was when the program was built */
+};
+
+struct error *repository_check(const struct repository *repository) MUST_CHECK;
+
+/* The URL of a location's line, for the caller to free. NULL if there is no repository or line, or
+ * if the path cannot be placed in the repository: no link is better than a wrong one. */
+char *repository_link(const struct repository *repository, const struct profile *profile,
+                      uint32_t location);
+
+/* All zeros is empty. */
+struct source_text {
+    struct buffer content;
+    VECTOR(const char *) lines; /* without their endings */
+};
+
+/* Looks through `view`, if there is one, and then here: at the path, and below the current folder
+ * at what `strip` leaves of it. */
+struct error *source_text_load(struct source_text *text, const char *path,
+                               const struct file_view *view, const char *strip) MUST_CHECK;
+void source_text_deinit(struct source_text *text);

@@ -57,6 +57,7 @@ struct error *command_run(const struct command *command, char **arguments, int *
 
 void command_print_help(const struct command *command);
 
+extern const struct command command_top;
 extern const struct command command_record;
 extern const struct command command_report;
 extern const struct command command_doctor;

@@ -2,12 +2,14 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/suggestion.h"
+#include "tui/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 static const struct command *const commands[] = {
+    &command_top,
     &command_record,
     &command_report,
     &command_doctor,
@@ -16,7 +18,8 @@ static const struct command *const commands[] = {
 static void print_help(void)
 {
     printf("hotline shows where a Linux program, or the whole system, spends its time.\n\n"
-           "Usage: hotline COMMAND [options]\n\n"
+           "Usage: hotline COMMAND [options]\n"
+           "       hotline [PID | NAME | FILE] [options]    the same as hotline top\n\n"
            "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
@@ -54,10 +57,32 @@ static bool asks_for_help(const char *word)
     return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+/* A first word that is no command is for `top`. If it is nothing to that either, it was more likely
+ * meant as a command. */
+static struct error *run_command_or_top(char **arguments, int *status)
+{
+    const struct command *command;
+    struct error *unknown = find_command(arguments[0], &command);
+
+    if (!unknown)
+        return command_run(command, arguments + 1, status);
+
+    struct error *error = command_run(&command_top, arguments, status);
+    bool is_no_operand = error && error->number == ESRCH;
+    bool is_near_command = error && error->is_usage && strstr(unknown->message, "did you mean");
+
+    error_free(is_no_operand || is_near_command ? error : unknown);
+    if (is_no_operand)
+        return error_hint(unknown, "hotline --help; nor is any process or file called that");
+    return is_near_command ? unknown : error;
+}
+
 static struct error *dispatch(char **arguments, int *status)
 {
     const struct command *command;
 
+    if (!arguments[0] && terminal_is_available())
+        return command_run(&command_top, arguments, status);
     if (!arguments[0] ||
         (asks_for_help(arguments[0]) && (!arguments[1] || asks_for_help(arguments[1])))) {
         print_help();
@@ -72,8 +97,7 @@ static struct error *dispatch(char **arguments, int *status)
         command_print_help(command);
         return NULL;
     }
-    TRY(find_command(arguments[0], &command));
-    return command_run(command, arguments + 1, status);
+    return run_command_or_top(arguments, status);
 }
 
 /* If one of these were closed, a file that we open would take its number and receive our messages.

@@ -3,10 +3,10 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/record_run.h"
+#include "cli/sampling_options.h"
 #include "sys/sudo.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 struct record_settings {
     uint64_t pid;
@@ -32,8 +32,6 @@ enum mode {
 };
 
 static const char *const MODES[] = {"cpu", "off-cpu", "wall", NULL};
-static const char *const SAMPLERS[] = {
-    [SAMPLER_AUTO] = "auto", [SAMPLER_BPF] = "bpf", [SAMPLER_PERF] = "perf", NULL};
 
 #define FIELD(name) .field = offsetof(struct record_settings, name)
 
@@ -45,8 +43,7 @@ static const struct option_spec OPTIONS[] = {
      .help = "Sample a cgroup and those below it"},
     {"output", 'o', OPTION_TEXT, FIELD(output), .value_name = "FILE",
      .help = "Where to write (hotline.rec); - for standard output"},
-    {"frequency", 'F', OPTION_NUMBER, FIELD(frequency), .value_name = "HZ", .maximum = 100000,
-     .help = "Samples for each second of running (499)"},
+    {"frequency", 'F', OPTION_NUMBER, FIELD(frequency), FREQUENCY_OPTION},
     {"count", 'c', OPTION_NUMBER, FIELD(period), .value_name = "N", .maximum = INT64_MAX,
      .help = "Take one sample in every N events, instead of a frequency"},
     {"duration", 'd', OPTION_SECONDS, FIELD(duration_ns), .value_name = "SECONDS",
@@ -59,10 +56,8 @@ static const struct option_spec OPTIONS[] = {
      .help = "What to sample (cpu-clock); may repeat; `hotline doctor` lists them"},
     {"mode", 0, OPTION_CHOICE, FIELD(mode), .value_name = "MODE", .choices = MODES,
      .help = "Which time to see; this version has cpu"},
-    {"sampler", 0, OPTION_CHOICE, FIELD(sampler), .value_name = "SAMPLER", .choices = SAMPLERS,
-     .help = "bpf needs root; auto takes it if it can"},
-    {"debug-dir", 0, OPTION_LIST, FIELD(debug_dirs), .value_name = "DIR",
-     .help = "Look for debug files here too; may repeat"},
+    {"sampler", 0, OPTION_CHOICE, FIELD(sampler), SAMPLER_OPTION},
+    {"debug-dir", 0, OPTION_LIST, FIELD(debug_dirs), DEBUG_DIR_OPTION},
     {"as-root", 0, OPTION_FLAG, FIELD(as_root),
      .help = "Under sudo, run the command as root and leave the file to root"},
     {0},
@@ -103,13 +98,7 @@ static struct error *check_usage(const struct record_settings *settings, char **
         return error_hint(
             error_usage("this version cannot record --mode %s", MODES[settings->mode]),
             "-e context-switches, to see where threads block");
-    VECTOR_EACH (folder, &settings->debug_dirs.list) {
-        struct stat status;
-
-        if (stat(*folder, &status) != 0 || !S_ISDIR(status.st_mode))
-            return error_new("--debug-dir %s is not a folder", *folder);
-    }
-    return NULL;
+    return check_debug_dirs(&settings->debug_dirs);
 }
 
 static struct error *add_event(struct planner *planner, const char *name, uint64_t period)

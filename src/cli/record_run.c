@@ -129,15 +129,13 @@ static void handle_signals(struct run *run)
 /* Waits for something to happen, until `deadline_ns` at the latest, and deals with it. */
 static void serve(struct run *run, uint64_t deadline_ns)
 {
-    uint64_t now = clock_now(CLOCK_MONOTONIC);
-    uint64_t wait_ms = deadline_ns > now ? (deadline_ns - now + NS_PER_MS - 1) / NS_PER_MS : 0;
     struct pollfd fds[] = {
         {run->capture ? capture_fd(run->capture) : -1, POLLIN, 0},
         {run->signal_fd, POLLIN, 0},
         {run->pid_fd, POLLIN, 0},
     };
 
-    poll(fds, COUNT_OF(fds), wait_ms < 1000 ? (int)wait_ms : 1000);
+    poll(fds, COUNT_OF(fds), clock_timeout_ms(deadline_ns));
     if (fds[0].revents)
         capture_process(run->capture);
     if (fds[1].revents)

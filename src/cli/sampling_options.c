@@ -1,0 +1,19 @@
+#include "cli/sampling_options.h"
+
+#include "sample/request.h"
+
+#include <sys/stat.h>
+
+const char *const sampler_names[] = {
+    [SAMPLER_AUTO] = "auto", [SAMPLER_BPF] = "bpf", [SAMPLER_PERF] = "perf", NULL};
+
+struct error *check_debug_dirs(const struct string_list *folders)
+{
+    VECTOR_EACH (folder, &folders->list) {
+        struct stat status;
+
+        if (stat(*folder, &status) != 0 || !S_ISDIR(status.st_mode))
+            return error_new("--debug-dir %s is not a folder", *folder);
+    }
+    return NULL;
+}

@@ -59,3 +59,11 @@ add_executable(hotline ${cli_sources})
 target_link_libraries(hotline PRIVATE engine)
 
 add_subdirectory(tests)
+
+# Workloads for `hotline top`, built as distributions build, except that every call stays a call.
+foreach(name observatory cave)
+  add_executable(${name} demo/${name}.c)
+  target_compile_options(${name} PRIVATE -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/demo)
+endforeach()

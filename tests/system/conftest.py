@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("checks", "harness", "processes")
+pytest_plugins = ["tmux"]
 
 import machine  # noqa: E402
 import workloads  # noqa: E402

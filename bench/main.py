@@ -14,12 +14,13 @@ import kernel
 import profilers
 import slowdown
 import tables
+import top
 import usage
 import workloads
 
 SHORT_SECONDS = 5
 TOOLS = ["bpf", "perf", "peer"]
-MEASUREMENTS = ["short", "long", "compressed", "split", "slowdown"]
+MEASUREMENTS = ["short", "long", "compressed", "split", "slowdown", "top"]
 ONE_PROCESS = [name for name in workloads.WORKLOADS if name != "make"]
 PLANS: dict[str, dict[str, object]] = {
     "full": {"rounds": 3, "long_workloads": ONE_PROCESS, "pairs": 500},
@@ -38,7 +39,7 @@ def parse_options() -> argparse.Namespace:
         parser.add_argument(option, type=positive, metavar="N", default=default, help=purpose)
 
     parser.add_argument("--plan", choices=PLANS, default="full", help="sets the other defaults")
-    add_list("--measure", MEASUREMENTS, "5 s runs, 60 s runs, the peer's -z, and the two others")
+    add_list("--measure", MEASUREMENTS, "5 s runs, 60 s runs, the peer's -z, and the others")
     add_list("--tools", TOOLS, "hotline's two samplers, and the peer")
     add_list("--workloads", list(workloads.WORKLOADS), "what to profile")
     add_list("--long-workloads", list(workloads.WORKLOADS), "which of those also run for 60 s")
@@ -69,9 +70,9 @@ class Bench:
         self.results = tables.Results()
         self.failures: list[str] = []
         self.peer = find_peer()
-        hotline = os.environ.get("HOTLINE", "build/hotline")
+        self.hotline = os.environ.get("HOTLINE", "build/hotline")
         self.profilers = [
-            profilers.peer(self.peer) if tool == "peer" else profilers.hotline(hotline, tool)
+            profilers.peer(self.peer) if tool == "peer" else profilers.hotline(self.hotline, tool)
             for tool in options.tools
         ]
 
@@ -134,6 +135,23 @@ class Bench:
             with self.step(f"slowdown, {profiler.name}"):
                 result = slowdown.measure(profiler, self.options.pairs, self.cache)
                 self.results.slowdown[profiler.name] = result
+
+    def top(self) -> None:
+        figures = self.results.top
+        for sampler in [tool for tool in self.options.tools if tool != "peer"]:
+            command = [self.hotline, "top", "--sampler", sampler]
+            for name in top.OPENED:
+                with self.step(f"top, opening {name}, {sampler}"):
+                    workload = workloads.WORKLOADS[name](self.cache)
+                    figures.openings[name, sampler] = top.openings(command, workload)
+            with self.step(f"top, watching, {sampler}"):
+                figures.watches[sampler] = top.watch([*command, "-F", "999"], sampler, self.cache)
+        if "peer" in self.options.tools:
+            with self.step("top, watching, peer"):
+                command = [self.peer, "top", "-g", "-F", "999", "-p"]
+                figures.watches["peer"] = top.watch(command, "peer", self.cache)
+        with self.step("top, keys"):
+            figures.tours = top.tours(self.hotline, self.cache)
 
     def conditions(self) -> str:
         processor = kernel.fields("/proc/cpuinfo").get("model name", platform.machine())

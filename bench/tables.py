@@ -8,6 +8,7 @@ from math import isnan, nan
 
 from profilers import FREQUENCY, Run
 from slowdown import Slowdown
+from top import Figures
 
 MB = 1e6
 SAMPLERS = ("bpf", "perf")
@@ -24,6 +25,7 @@ class Results:
     compressed_bytes: dict[Case, int] = field(default_factory=dict)
     split: dict[str, list[Run]] = field(default_factory=dict)
     slowdown: dict[str, Slowdown] = field(default_factory=dict)
+    top: Figures = field(default_factory=Figures)
 
     def median(self, case: Case, tool: str, figure: Callable[[Run], float]) -> float:
         """NaN stands for what was not measured, and passes through any arithmetic."""
@@ -206,6 +208,46 @@ def memory(results: Results) -> Iterator[Row]:
         ]
 
 
+def milliseconds(seconds: float, target: int) -> str:
+    return judged(seconds * 1000, ".1f", seconds * 1000 <= target)
+
+
+def top_opening(results: Results) -> Iterator[Row]:
+    yield ["workload", "sampler", "median, ms", "worst, ms", "slowest key meanwhile, ms"]
+    for (name, sampler), runs in results.top.openings.items():
+        waits = [run.named_seconds for run in runs]
+        yield [
+            name,
+            tool_name(sampler),
+            milliseconds(statistics.median(waits), 250),
+            milliseconds(max(waits), 250),
+            milliseconds(max(run.slowest_key_seconds for run in runs), 30),
+        ]
+
+
+def top_keys(results: Results) -> Iterator[Row]:
+    yield ["profile", "distinct stacks", "keys", "median, ms", "worst, ms", "which was"]
+    for name, tour in results.top.tours.items():
+        worst, step = max(tour.answers)
+        median = statistics.median(seconds for seconds, _ in tour.answers)
+        counts = [f"{tour.stacks:,}", str(len(tour.answers))]
+        yield [name, *counts, milliseconds(median, 30), milliseconds(worst, 30), step]
+
+
+def top_watching(results: Results) -> Iterator[Row]:
+    yield ["tool", "process, %", "BPF, %", "both, %", "early, MB", "late, MB"]
+    for tool, watch in results.top.watches.items():
+        both = 100 * (watch.process_share + watch.bpf_share)
+        yield [
+            "`perf top -g`" if tool == "peer" else tool_name(tool),
+            show(100 * watch.process_share, ".2f"),
+            show(100 * watch.bpf_share, ".2f"),
+            show(both, ".2f") if tool == "peer" else judged(both, ".2f", both < 1),
+            show(watch.early_bytes / MB, ".1f"),
+            show(watch.late_bytes / MB, ".1f"),
+        ]
+
+
 def tool_name(tool: str) -> str:
     return f"`{tool}`" if tool in SAMPLERS else tool
 
@@ -219,6 +261,9 @@ TABLES: list[tuple[str, str, Callable[[Results], Iterator[Row]]]] = [
     ("From the end of the run to its report", "1/20 of the peer's time at 60 s", wait),
     ("Size of the recording", "1/100 of the peer's, and 1/3 of its compressed one", size),
     ("Peak memory", "under 60 MB for one process, and under 10% more at 60 s than at 5 s", memory),
+    ("`top`: from opening to named rows", "250 ms, with keys answered meanwhile", top_opening),
+    ("`top`: answering a key", "30 ms on 100,000 distinct stacks", top_keys),
+    ("`top`: watching at 999 Hz", "under 1% of a core, and flat memory", top_watching),
 ]
 
 

@@ -12,6 +12,7 @@
 const volatile struct bpf_settings settings = {0};
 
 enum {
+    WINDOW_SIZE = 512,
     FRAME_CAPACITY = KERNEL_DEPTH_LIMIT + UNWIND_DEPTH_LIMIT
 };
 
@@ -23,6 +24,10 @@ struct scratch {
     __u64 epoch; /* of the tables, when the walk began */
     __u64 task_registers[ARCH_TASK_WORDS];
     int outcome;
+    /* Some of the stack. One read of this much costs about what one of a word does. */
+    __u64 window_address;
+    __u64 window_size;
+    __u64 window[WINDOW_SIZE / sizeof(__u64)];
     __u64 cursor; /* of a loop; the verifier would follow each value of one on the stack */
     /* The message. What every sample touches is together, up to here. */
     struct bpf_sample sample;

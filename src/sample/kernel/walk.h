@@ -9,10 +9,36 @@ enum {
     WALK_NEEDS_HELP = STEP_MOVED + 1
 };
 
+/* Moves the window to start at `address`, and keeps it within that page. */
+__noinline int move_window(__u32 slot, __u64 address)
+{
+    struct scratch *scratch = entry_of(&scratch_map, slot);
+    __u64 size = PIECE_SIZE - address % PIECE_SIZE;
+
+    if (!scratch)
+        return 0;
+    size = size < sizeof(__u64) ? sizeof(__u64) : size;
+    OPAQUE(size);
+    if (size > WINDOW_SIZE)
+        size = WINDOW_SIZE;
+    scratch->window_address = address;
+    scratch->window_size = read_user(scratch->window, size, address) ? size : 0;
+    return scratch->window_size != 0;
+}
+
 static __always_inline int unwind_read(void *memory, __u64 address, __u64 *word)
 {
-    (void)memory;
-    return read_user(word, sizeof(*word), address);
+    const volatile struct scratch *scratch = memory;
+    __u64 offset = address - scratch->window_address;
+
+    if ((offset >= scratch->window_size / sizeof(*word) * sizeof(*word) ||
+         offset % sizeof(*word)) &&
+        !move_window(scratch->sample.slot, address))
+        return 0;
+    offset = (address - scratch->window_address) / sizeof(*word);
+    OPAQUE(offset);
+    *word = scratch->window[offset % (WINDOW_SIZE / sizeof(*word))];
+    return 1;
 }
 
 /* Copies the mapping that holds `address` to the scratch. Returns 0 if there is none. */
@@ -136,7 +162,7 @@ __noinline int apply_rule(__u32 slot, __u32 id)
         return CUT_DEPTH_LIMIT;
     scratch->frames[index] = unwind_frame_address(&scratch->state, rule, depth);
     scratch->sample.user_count++;
-    return unwind_step(&scratch->state, NULL, rule);
+    return unwind_step(&scratch->state, scratch, rule);
 }
 
 /* Returns whether the walk is over. */
@@ -169,6 +195,7 @@ SHARED_INLINE void begin_walk(struct scratch *scratch)
     scratch->state.pc = scratch->task_registers[ARCH_TASK_PC];
     unwind_begin(&scratch->state);
     scratch->mapping.end = scratch->previous_mapping.end = 0;
+    scratch->window_size = 0;
     scratch->sample.user_count = 0;
 }
 

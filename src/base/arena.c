@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/buffer.h"
+
 #include <stdint.h>
 #include <string.h>
 
@@ -62,4 +64,22 @@ void arena_deinit(struct arena *arena)
         free(block);
     }
     arena->size = 0;
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_alloc(arena, size ? size : 1);
+
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    SCOPED_BUFFER(text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    return arena_strdup(arena, buffer_string(&text));
 }

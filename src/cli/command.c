@@ -2,8 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/suggestion.h"
 #include "base/text.h"
-#include "cli/suggestion.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Picks the command, and turns its result into a message and an exit status. */
+#include "base/suggestion.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/suggestion.h"
 #include "tui/terminal.h"
 
 #include <errno.h>

@@ -1,0 +1,42 @@
+/* Turns the stacks and addresses that a script holds into names. */
+#pragma once
+
+#include "compile/plan.h"
+#include "ebpf/load.h"
+
+struct stacks;
+
+struct stacks_options {
+    const int *pids; /* processes that are known to matter, from -p, -c and --dwarf-pid */
+    size_t pid_count;
+    const char *debug_folders; /* separated by colons, or NULL */
+};
+
+/* Does only what the plan needs, which may be nothing. */
+struct error *stacks_open(const struct plan *plan, const struct stacks_options *options,
+                          struct stacks **stacks) MUST_CHECK;
+void stacks_close(struct stacks *stacks);
+/* For loading the plan's programs. NULL if they call no prebuilt function. */
+struct ebpf_library *stacks_library(struct stacks *stacks);
+
+/* Becomes readable when `stacks_update` has work, or is -1. Naming updates too, when it must. */
+int stacks_fd(const struct stacks *stacks);
+void stacks_update(struct stacks *stacks);
+/* Appends a line for each kind of loss so far: stacks that were lost or cut short. */
+void stacks_append_notices(struct stacks *stacks, struct buffer *out);
+
+/* One stack can reach a script under several ids. This gives the same for all of them, so that a
+ * map's keys can be merged. */
+uint64_t stacks_canonical_id(struct stacks *stacks, uint64_t id);
+
+struct stack_lines {
+    const char *const *items; /* innermost first, without indentation; valid until the next call */
+    size_t count;
+};
+
+/* A line for each frame, in the type's mode. */
+struct stack_lines stacks_describe(struct stacks *stacks, const struct type *type, uint64_t id);
+/* Bare names, as the folded format has them. */
+struct stack_lines stacks_fold(struct stacks *stacks, const struct type *type, uint64_t id);
+void stacks_append_kernel_symbol(struct stacks *stacks, uint64_t address, struct buffer *out);
+void stacks_append_user_symbol(struct stacks *stacks, struct usym_value value, struct buffer *out);

@@ -89,14 +89,15 @@ enum action_kind {
     ACTION_WARNF,
     ACTION_SYSTEM,
     ACTION_CAT,
-    ACTION_PRINT,        /* one value */
-    ACTION_TIME,         /* `text` is for strftime */
-    ACTION_JOIN,         /* a uint64 count and an array of strings, which may be cut short after
-                            that many; `text` separates them */
-    ACTION_HELPER_ERROR, /* an int64 result of the helper named by `text` */
-    ACTION_UNWATCH,      /* a uint64 address */
-    ACTION_PACKET,       /* through MAP_PACKETS: a uint64 boot time, a uint64 length and a uint64
-                            offset to skip, then the packet; `text` is the file */
+    ACTION_PRINT,         /* one value */
+    ACTION_TIME,          /* `text` is for strftime */
+    ACTION_JOIN,          /* a uint64 count and an array of strings, which may be cut short after
+                             that many; `text` separates them */
+    ACTION_HELPER_ERROR,  /* an int64 result of the helper named by `text` */
+    ACTION_RUNTIME_ERROR, /* no payload; `text` is the warning, such as for a division by zero */
+    ACTION_UNWATCH,       /* a uint64 address */
+    ACTION_PACKET,        /* through MAP_PACKETS: a uint64 boot time, a uint64 length and a uint64
+                             offset to skip, then the packet; `text` is the file */
 
     /* These may not be lost. */
     ACTION_PRINT_MAP,

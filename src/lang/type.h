@@ -109,6 +109,7 @@ struct type {
     bool is_signed;
     bool is_flexible; /* from a literal that is not negative, so it can take either sign */
     bool is_raw;     /* a string that may hold anything after its terminator, as a char array may */
+    bool is_literal; /* a string that the script spelled out, so it may hold terminal controls */
     bool is_trusted; /* a pointer whose kernel type the verifier knows */
     enum address_space space;
     const char *name;           /* "struct sock" or "enum state"; NULL if anonymous */

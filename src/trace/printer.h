@@ -23,7 +23,8 @@ struct printer *printer_new(const struct plan *plan, struct stacks *stacks,
                             const struct printer_options *options);
 void printer_free(struct printer *printer);
 
-/* For printf, errorf, warnf, print, time, join and helper errors. */
+/* For printf, errorf, warnf, print, time, join, and helper and runtime errors. Every action that
+ * is passed to a printer is one of its plan's. */
 void printer_event(struct printer *printer, const struct action *action, const uint8_t *payload);
 /* The command of a system() or the path of a cat(). */
 void printer_expand(struct printer *printer, const struct action *action, const uint8_t *payload,
@@ -54,6 +55,7 @@ struct test_outcome {
     const char *name;
     bool has_passed;
     const char *output;
+    uint64_t nanoseconds;
 };
 
 void printer_tests(struct printer *printer, const struct test_outcome *outcomes, size_t count);

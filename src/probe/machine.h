@@ -9,6 +9,7 @@ struct machine;
 struct machine_options {
     /* From -p or -c, or 0. Probes in user space, and perf events, attach to it alone. */
     int pid;
+    const char *child_program; /* what -c will run, which `pid` is not running yet; or NULL */
     bool allows_unsafe;
     bool activates_usdt_by_file;
     const char *btf_path;            /* or NULL */
@@ -49,10 +50,10 @@ struct loaded_program;
 struct error *machine_load(struct machine *machine, const struct program *program,
                            const struct program_loader *loader,
                            struct loaded_program **loaded) MUST_CHECK;
-/* Obeys missing_probes, and adds the number of probes attached to `*count`. Those that only
- * `machine_run` runs are counted too. */
-struct error *machine_attach(struct machine *machine, struct loaded_program *loaded,
-                             size_t *count) MUST_CHECK;
+/* Attaches every loaded program, in the order that makes clauses run as they are written and lets
+ * no call be seen without its return. Obeys missing_probes. `*count` includes the probes that only
+ * `machine_run` runs. */
+struct error *machine_attach(struct machine *machine, size_t *count) MUST_CHECK;
 /* Runs a begin, end, self, test or bench program once, with `argument` as its context's first word,
  * or an iterator to its end. A pinned iterator is not run: `*pin` is then its path, else NULL. */
 struct error *machine_run(struct machine *machine, struct loaded_program *loaded, uint64_t argument,

@@ -87,11 +87,12 @@ static void qualify(struct dwarf_store *store, struct description *description,
 {
     for (int depth = 0; depth < NESTING_LIMIT && name->rest.size < NAME_LIMIT; depth++) {
         struct entry entry = description->declaration;
+        struct dwarf_unit *entries = dwarf_store_entries(store, entry.unit);
 
-        if (dwarf_unit_is_c(dwarf_store_entries(store, entry.unit)))
+        if (dwarf_unit_is_c(entries))
             return;
 
-        uint64_t parent = dwarf_scopes_parent(dwarf_store_scopes(store, entry.unit),
+        uint64_t parent = dwarf_scopes_parent(dwarf_store_scopes(store, entry.unit), entries,
                                               entry.reference & ~DWARF_SHARED_BIT);
 
         entry.reference = parent | (entry.reference & DWARF_SHARED_BIT);

@@ -1,7 +1,7 @@
 /* What one unit says about nesting: the function at an address, the calls inlined there, and the
- * namespace or class around a function. The unit is scanned once, and each function's inlined calls
- * when it is first asked about. Only offsets are kept, so the unit may be closed and opened again.
- */
+ * namespace or class around a function. The unit is scanned once for its functions, and the calls
+ * in each function or call when an address first falls in it. Only offsets are kept, so the unit
+ * may be closed and opened again. */
 #pragma once
 
 #include "obj/dwarf_unit.h"
@@ -32,7 +32,7 @@ void dwarf_scopes_find(struct dwarf_scopes *scopes, struct dwarf_unit *unit, uin
                        struct dwarf_calls *found);
 
 /* The offset of the namespace, type or function that holds the entry at `offset`, or 0. */
-uint64_t dwarf_scopes_parent(const struct dwarf_scopes *scopes, uint64_t offset);
+uint64_t dwarf_scopes_parent(struct dwarf_scopes *scopes, struct dwarf_unit *unit, uint64_t offset);
 
 /* The address of a copy of `function` that was not inlined, or 0. */
 uint64_t dwarf_scopes_out_of_line(const struct dwarf_scopes *scopes, uint64_t function);

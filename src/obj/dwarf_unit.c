@@ -137,6 +137,12 @@ static void read_fields(const struct dwarf_unit *unit, struct cursor *cursor,
     memset(die->fields, 0, sizeof(die->fields));
     for (size_t i = 0; i < abbreviation->attribute_count; i++) {
         struct attribute attribute = unit->attributes.items[abbreviation->first_attribute + i];
+
+        if (attribute.field == DIE_FIELD_COUNT && attribute.form.size >= 0) {
+            cursor_skip(cursor, (uint64_t)attribute.form.size);
+            continue;
+        }
+
         struct dwarf_value value = dwarf_read_value(cursor, attribute.form, unit->encoding);
 
         value.number += attribute.constant;

@@ -18,7 +18,7 @@ enum {
 
 enum {
     PAGE_ROWS = 256,
-    WINDOW_SIZE = 16 * 1024,
+    WINDOW_SIZE = 4096,
     RECORD_SIZE_LIMIT = 4 * 1024 * 1024,
     ROW_LIMIT = 8 * 1024 * 1024,
     /* How many damaged or empty entries in a row a search steps over. */
@@ -52,6 +52,7 @@ struct frame_info {
     struct buffer window;
     uint64_t window_offset;
     struct common_entry common;
+    struct common_entry previous_common; /* C++ functions go back and forth between two */
 };
 
 /* A common entry or a function's entry, after its length and id. */
@@ -156,8 +157,13 @@ static void read_augmentation(struct frame_info *info, const char *letters, stru
 static bool load_common_entry(struct frame_info *info, uint64_t offset)
 {
     struct common_entry *common = &info->common;
+    struct common_entry previous = info->previous_common;
     struct record record;
 
+    info->previous_common = *common;
+    *common = previous;
+    if (common->offset == offset)
+        return true;
     *common = (struct common_entry){.instructions = common->instructions};
     if (!read_record(info, offset, &record) || !record.is_common)
         return false;
@@ -312,6 +318,7 @@ void frame_info_close(struct frame_info *info)
     VECTOR_FREE(&info->scanned);
     buffer_deinit(&info->window);
     buffer_deinit(&info->common.instructions);
+    buffer_deinit(&info->previous_common.instructions);
     elf_file_release(info->file);
     free(info);
 }

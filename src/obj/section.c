@@ -7,9 +7,11 @@
 #include <stdio.h>
 
 enum {
-    BLOCK_SIZE = 16384,
-    BLOCK_COUNT = 192,
-    BLOCK_INDEX_BITS = 24,
+    /* Small, as most look-ups want a few bytes, and copying the rest is what they cost. */
+    BLOCK_SIZE = 2048,
+    BLOCK_COUNT = 1536,
+    BLOCK_INDEX_BITS = 27,
+    LONGEST_RUN = 8, /* of blocks that are read at once */
     STRING_LIMIT = 16384,
     /* Values of `ch_type`. Older C libraries have no name for the second. */
     PACKED_BY_ZLIB = 1,
@@ -41,6 +43,8 @@ struct section {
     struct packed_data data;
     struct zlib_stream *zlib;
     struct zstd_stream *zstd;
+    uint64_t run_end; /* of the latest read from the file */
+    size_t run_size;
 };
 
 struct section_cache *section_cache_new(void)
@@ -173,28 +177,73 @@ static struct block *take_block(struct section_cache *cache)
     }
 }
 
+static uint64_t key_of(const struct section *section, uint64_t offset)
+{
+    return section->id << BLOCK_INDEX_BITS | offset / BLOCK_SIZE;
+}
+
+static void keep_block(struct section *section, uint64_t start, const uint8_t *bytes, size_t size)
+{
+    uint64_t key = key_of(section, start);
+
+    if (map_find(&section->cache->by_key, key))
+        return;
+
+    struct block *block = take_block(section->cache);
+
+    memcpy(block->bytes, bytes, size);
+    block->key = key;
+    map_insert(&section->cache->by_key, key)->pointer = block;
+}
+
+/* Reads the block at `offset`, and more of those after it the longer that reading goes forwards.
+ * A seek in compressed data is dear, so that is always read in whole runs. */
+static bool read_run(struct section *section, uint64_t offset)
+{
+    uint8_t bytes[LONGEST_RUN * BLOCK_SIZE];
+    size_t size = section->packing ? sizeof(bytes) : BLOCK_SIZE;
+    uint64_t start = offset - offset % size;
+    size_t wanted = (size_t)(offset - start) / BLOCK_SIZE;
+
+    if (start == section->run_end && section->run_size >= size)
+        size = 2 * section->run_size < sizeof(bytes) ? 2 * section->run_size : sizeof(bytes);
+    if (size > section_size(section) - start)
+        size = (size_t)(section_size(section) - start);
+    if (!read_uncached(section, start, bytes, size))
+        return false;
+    section->run_end = start + size;
+    section->run_size = size;
+
+    size_t count = (size + BLOCK_SIZE - 1) / BLOCK_SIZE;
+
+    /* The wanted one comes last, so that none of the others can take its place. */
+    for (size_t i = 1; i <= count; i++) {
+        size_t at = (wanted + i) % count * BLOCK_SIZE;
+
+        keep_block(section, start + at, bytes + at,
+                   size - at < BLOCK_SIZE ? size - at : BLOCK_SIZE);
+    }
+    return true;
+}
+
 /* The bytes from `offset` to the end of its block, valid until the next read. */
 static const uint8_t *bytes_at(struct section *section, uint64_t offset, size_t *size)
 {
     if (offset >= section_size(section) || !work_limit_allows(&section->cache->limit))
         return NULL;
 
-    uint64_t key = section->id << BLOCK_INDEX_BITS | offset / BLOCK_SIZE;
-    uint64_t start = offset - offset % BLOCK_SIZE;
-    uint64_t left = section_size(section) - start;
-    size_t block_size = left < BLOCK_SIZE ? (size_t)left : BLOCK_SIZE;
-    struct block *block = map_get_pointer(&section->cache->by_key, key);
+    const struct map *by_key = &section->cache->by_key;
+    struct block *block = map_get_pointer(by_key, key_of(section, offset));
+    uint64_t left = section_size(section) - offset;
+    size_t skipped = (size_t)(offset % BLOCK_SIZE);
 
-    if (!block) {
-        block = take_block(section->cache);
-        if (!read_uncached(section, start, block->bytes, block_size))
-            return NULL;
-        block->key = key;
-        map_insert(&section->cache->by_key, key)->pointer = block;
-    }
+    if (!block && read_run(section, offset))
+        block = map_get_pointer(by_key, key_of(section, offset));
+    if (!block)
+        return NULL;
     block->is_recent = true;
-    *size = block_size - (size_t)(offset - start);
-    return block->bytes + (offset - start);
+    *size = left < BLOCK_SIZE - skipped ? (size_t)left : BLOCK_SIZE - skipped;
+    return block->bytes + skipped;
 }
 
 static bool section_read(struct section *section, uint64_t offset, uint8_t *out, size_t size)
@@ -270,8 +319,11 @@ void cursor_refill(struct cursor *cursor)
         return;
 
     uint64_t left = cursor->end - position;
-    size_t size = left < CURSOR_WINDOW ? (size_t)left : CURSOR_WINDOW;
+    /* Most cursors read one short record, so the window starts small. */
+    size_t size = 2 * (reader_position(&cursor->reader) + CURSOR_STEP);
 
+    size = size < CURSOR_WINDOW ? size : CURSOR_WINDOW;
+    size = size < left ? size : (size_t)left;
     cursor->window_start = position;
     cursor->reader = reader_of(cursor->window, size, cursor->reader.big_endian);
     if (!section_read(cursor->section, position, cursor->window, size))

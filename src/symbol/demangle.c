@@ -2,6 +2,7 @@
  * or hours of work, and libiberty limits neither. Most of this file is those limits. */
 #include "symbol/demangle.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #define HAVE_DECL_BASENAME 1
@@ -161,4 +162,23 @@ bool demangle(const char *symbol, struct buffer *out)
     }
     buffer_append_string(out, symbol);
     return false;
+}
+
+void demangled_names_deinit(struct demangled_names *names)
+{
+    map_deinit(&names->by_symbol);
+    arena_deinit(&names->texts);
+}
+
+const char *demangled_names_get(struct demangled_names *names, const char *symbol)
+{
+    SCOPED_BUFFER(text);
+    struct map_entry *entry =
+        map_insert(&names->by_symbol, hash_bytes(symbol, strlen(symbol), 0) % MAP_NO_KEY);
+
+    if (!entry->pointer) {
+        demangle(symbol, &text);
+        entry->pointer = arena_strdup(&names->texts, buffer_string(&text));
+    }
+    return entry->pointer;
 }

@@ -4,7 +4,6 @@
 #include "obj/elf_symbols.h"
 #include "obj/frame_info.h"
 #include "obj/mini_debug_info.h"
-#include "symbol/demangle.h"
 
 /* In the order that they are asked. */
 enum table {
@@ -22,15 +21,18 @@ struct function_names {
     size_t mini_size;
     struct elf_plt plt;
     struct frame_info *frames;
+    struct demangled_names *demangled;
     struct buffer symbol;
     struct buffer name;
 };
 
-struct function_names *function_names_open(struct elf_file *file, struct elf_file *debug_file)
+struct function_names *function_names_open(struct elf_file *file, struct elf_file *debug_file,
+                                           struct demangled_names *demangled)
 {
     struct function_names *names = xcalloc(1, sizeof(*names));
 
     names->file = elf_file_retain(file);
+    names->demangled = demangled;
     names->tables[TABLE_OWN] = elf_symbols_open(file, SHT_SYMTAB);
     names->tables[TABLE_DEBUG] = debug_file ? elf_symbols_open(debug_file, SHT_SYMTAB) : NULL;
     names->tables[TABLE_DYNAMIC] = elf_symbols_open(file, SHT_DYNSYM);
@@ -133,7 +135,8 @@ static bool find_unsized(struct function_names *names, uint64_t address, uint64_
 static const char *finish_name(struct function_names *names, const char *suffix)
 {
     names->name.size = 0;
-    demangle(buffer_string(&names->symbol), &names->name);
+    buffer_append_string(&names->name,
+                         demangled_names_get(names->demangled, buffer_string(&names->symbol)));
     buffer_append_string(&names->name, suffix);
     return buffer_string(&names->name);
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "obj/elf_file.h"
+#include "symbol/demangle.h"
 
 struct function_names;
 
-/* `debug_file` may be NULL. Retains both files. */
-struct function_names *function_names_open(struct elf_file *file, struct elf_file *debug_file);
+/* `debug_file` may be NULL. Retains both files, and borrows `demangled`. */
+struct function_names *function_names_open(struct elf_file *file, struct elf_file *debug_file,
+                                           struct demangled_names *demangled);
 void function_names_close(struct function_names *names);
 size_t function_names_memory(const struct function_names *names);
 

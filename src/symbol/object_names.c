@@ -19,8 +19,8 @@ struct object_names {
     struct dwarf *dwarf;
     bool has_sought_dwarf;
     bool has_given_up;
-    struct map by_function; /* the names of DWARF's functions */
-    struct arena texts;
+    struct map by_function;           /* the names of DWARF's functions */
+    struct demangled_names demangled; /* whose arena also holds those pieced together */
     struct dwarf_name pieces;
 
     struct buffer outermost;
@@ -48,7 +48,7 @@ struct object_names *object_names_open(const struct native_object *object,
         (struct debug_search){dirs, file_view_retain(object->view), xstrdup(object->path)};
     if (!is_self_sufficient(names->file))
         names->debug_file = debug_file_find(&names->search, names->file, &names->debug_path);
-    names->functions = function_names_open(names->file, names->debug_file);
+    names->functions = function_names_open(names->file, names->debug_file, &names->demangled);
     return names;
 }
 
@@ -62,7 +62,7 @@ void object_names_close(struct object_names *names)
     free(names->search.path);
     free(names->debug_path);
     map_deinit(&names->by_function);
-    arena_deinit(&names->texts);
+    demangled_names_deinit(&names->demangled);
     buffer_deinit(&names->pieces.symbol);
     buffer_deinit(&names->pieces.rest);
     buffer_deinit(&names->outermost);
@@ -72,8 +72,9 @@ void object_names_close(struct object_names *names)
 
 static size_t memory_besides_dwarf(const struct object_names *names)
 {
-    return function_names_memory(names->functions) + names->texts.size +
-           names->by_function.capacity * sizeof(struct map_entry);
+    return function_names_memory(names->functions) + names->demangled.texts.size +
+           (names->by_function.capacity + names->demangled.by_symbol.capacity) *
+               sizeof(struct map_entry);
 }
 
 size_t object_names_memory(const struct object_names *names)
@@ -172,22 +173,32 @@ static const char *name_of_copy(struct object_names *names, const char *pieced)
     return strstr(name, identifier) ? name : pieced;
 }
 
-static const char *name_of_frame(struct object_names *names, size_t index, uint64_t function)
+static const char *name_of_pieces(struct object_names *names)
 {
     SCOPED_BUFFER(text);
+    const char *start =
+        demangled_names_get(&names->demangled, buffer_string(&names->pieces.symbol));
+
+    if (!names->pieces.rest.size)
+        return start;
+    buffer_append_string(&text, start);
+    buffer_append_string(&text, buffer_string(&names->pieces.rest));
+    return arena_strdup(&names->demangled.texts, name_of_copy(names, buffer_string(&text)));
+}
+
+static const char *name_of_frame(struct object_names *names, size_t index, uint64_t function)
+{
     const struct map_entry *known = map_find(&names->by_function, function);
-    char *name = NULL;
 
     if (!function || function == MAP_NO_KEY)
         return NULL;
     if (known)
         return known->pointer;
-    if (dwarf_name_of(names->dwarf, index, &names->pieces)) {
-        demangle(buffer_string(&names->pieces.symbol), &text);
-        buffer_append_string(&text, buffer_string(&names->pieces.rest));
-        name = arena_strdup(&names->texts, name_of_copy(names, buffer_string(&text)));
-    }
-    map_insert(&names->by_function, function)->pointer = name;
+
+    const char *name =
+        dwarf_name_of(names->dwarf, index, &names->pieces) ? name_of_pieces(names) : NULL;
+
+    map_insert(&names->by_function, function)->pointer = (void *)name;
     return name;
 }
 
@@ -248,10 +259,10 @@ struct resolution object_names_resolve(struct object_names *names, uint64_t offs
 
 void object_names_trim(struct object_names *names, size_t memory_limit)
 {
-    if (names->texts.size > KEPT_NAMES_LIMIT ||
+    if (names->demangled.texts.size > KEPT_NAMES_LIMIT ||
         names->by_function.capacity > KEPT_NAMES_LIMIT / sizeof(struct map_entry)) {
         map_deinit(&names->by_function);
-        arena_deinit(&names->texts);
+        demangled_names_deinit(&names->demangled);
     }
 
     size_t other = memory_besides_dwarf(names);

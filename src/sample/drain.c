@@ -14,12 +14,15 @@
 
 enum {
     QUIET_WAIT_MS = 100,
-    POLLED_WAIT_MS = 1000,
+    /* When samples are taken on a timer anyway, or most arrive already walked. Each wake-up starts
+     * with cold caches, and costs as much as dozens of samples. */
+    RELAXED_WAIT_MS = 1000,
     /* After a record of history, later ones wait this long, so that a build does not wake us for
      * each. It is short so that files are opened while their processes live. */
     BUSY_WAIT_MS = 4,
     /* The same after history that was only of processes outside the target. */
     STRANGERS_WAIT_MS = 20,
+    RECENT_SAMPLES = 256,
     PRIORITY = -10,
     /* The task and the time, at the end of a record of history. */
     TRAILER_SIZE = 16,
@@ -40,6 +43,9 @@ struct drain {
     pthread_mutex_t lock; /* over what follows */
     struct batch batch;
     struct buffer scratch;
+    /* How many of the latest samples the kernel could walk, and could not. */
+    size_t walked;
+    size_t unwalked;
 };
 
 static struct task_id read_task(struct reader *reader)
@@ -70,6 +76,17 @@ static void count_other(struct session *session, const struct perf_event_header 
         session->switches++;
 }
 
+static void keep_sample(struct drain *drain, const struct record *record)
+{
+    VECTOR_PUSH(&drain->batch.records, *record);
+    drain->walked += !record->sample.needs_walk;
+    drain->unwalked += record->sample.needs_walk;
+    if (drain->walked + drain->unwalked > RECENT_SAMPLES) {
+        drain->walked /= 2;
+        drain->unwalked /= 2;
+    }
+}
+
 static void drain_samples(struct drain *drain, struct cpu_rings *rings, uint64_t until_ns)
 {
     struct perf_ring *ring = &rings->samples;
@@ -86,7 +103,7 @@ static void drain_samples(struct drain *drain, struct cpu_rings *rings, uint64_t
         else if (record.time_ns >= until_ns)
             break;
         else if (drain->backend->decode(drain->session, rings->cpu, &body, &drain->batch, &record))
-            VECTOR_PUSH(&drain->batch.records, record);
+            keep_sample(drain, &record);
         ring->position += header->size;
         perf_ring_release(ring);
     }
@@ -193,7 +210,8 @@ static void drain_history(struct drain *drain, struct perf_ring *ring, uint64_t 
 static int drain_all(struct drain *drain)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    int wait_ms = drain->session->request.is_polled ? POLLED_WAIT_MS : QUIET_WAIT_MS;
+    bool is_relaxed = drain->session->request.is_polled || drain->walked > 16 * drain->unwalked;
+    int wait_ms = is_relaxed ? RELAXED_WAIT_MS : QUIET_WAIT_MS;
 
     VECTOR_EACH (rings, &drain->session->rings) {
         drain_samples(drain, rings, now);

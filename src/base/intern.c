@@ -2,7 +2,9 @@
 
 #include "base/hash.h"
 
-#include <stdbool.h>
+enum {
+    GROUP_SIZE = 16
+};
 
 /* A key size of zero stands for rows that are pointers to strings. */
 static const struct row_shape STRING_ROWS = {sizeof(const char *), 0};
@@ -50,43 +52,76 @@ static uint32_t *probe(const struct row_index *index, const uint8_t *rows, struc
     }
 }
 
-/* After growing, this is every row. Fetching a group's slots together hides most of the wait. */
-static void catch_up(struct row_index *index, const uint8_t *rows, size_t count,
-                     struct row_shape shape)
+/* Adds up to a group of rows, and returns how many. Fetching their slots together hides most of the
+ * wait. */
+static size_t add_group(struct row_index *index, const uint8_t *rows, size_t first, size_t end,
+                        struct row_shape shape)
 {
-    uint64_t hashes[16];
+    uint64_t hashes[GROUP_SIZE];
+    size_t count = end - first < GROUP_SIZE ? end - first : GROUP_SIZE;
 
-    while (index->indexed < count) {
-        size_t left = count - index->indexed;
-        size_t group = left < COUNT_OF(hashes) ? left : COUNT_OF(hashes);
-
-        for (size_t i = 0; i < group; i++) {
-            hashes[i] = hash_row(shape, rows + (index->indexed + i) * shape.size);
-            __builtin_prefetch(&index->slots[home_of(index, hashes[i])]);
-        }
-        for (size_t i = 0; i < group; i++, index->indexed++)
-            *probe(index, rows, shape, rows + index->indexed * shape.size, hashes[i]) =
-                ((uint32_t)hashes[i] & ~id_mask(index)) | ((uint32_t)index->indexed + 1);
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = hash_row(shape, rows + (first + i) * shape.size);
+        __builtin_prefetch(&index->slots[home_of(index, hashes[i])]);
     }
+    for (size_t i = 0; i < count; i++)
+        *probe(index, rows, shape, rows + (first + i) * shape.size, hashes[i]) =
+            ((uint32_t)hashes[i] & ~id_mask(index)) | ((uint32_t)(first + i) + 1);
+    return count;
+}
+
+static void drop_outgrown(struct row_index *index)
+{
+    if (index->outgrown)
+        row_index_deinit(index->outgrown);
+    free(TAKE(index->outgrown));
+}
+
+static void grow(struct row_index *index, size_t count)
+{
+    struct row_index old = *index;
+
+    *index = (struct row_index){.capacity = count * 2 + 16, .grows_gradually = old.grows_gradually};
+    if (old.grows_gradually && old.indexed && !old.outgrown) {
+        index->outgrown = memcpy(xmalloc(sizeof(old)), &old, sizeof(old));
+        index->indexed = old.indexed;
+    } else {
+        row_index_deinit(&old);
+    }
+    index->slots = xcalloc(index->capacity, sizeof(*index->slots));
+}
+
+/* The row's id + 1, or 0. */
+static uint32_t look_up(const struct row_index *index, const void *rows, struct row_shape shape,
+                        const void *row, uint64_t hash)
+{
+    return *probe(index, rows, shape, row, hash) & id_mask(index);
 }
 
 uint32_t row_index_find(struct row_index *index, const void *rows, size_t count,
                         struct row_shape shape, const void *row)
 {
-    if (count >= index->capacity / 4 * 3) {
-        row_index_deinit(index);
-        index->capacity = count * 2 + 16;
-        index->slots = xcalloc(index->capacity, sizeof(*index->slots));
+    uint64_t hash = hash_row(shape, row);
+
+    if (count >= index->capacity / 4 * 3)
+        grow(index, count);
+    while (index->indexed < count)
+        index->indexed += add_group(index, rows, index->indexed, count, shape);
+
+    uint32_t found = look_up(index, rows, shape, row, hash);
+
+    if (index->outgrown) {
+        found = found ? found : look_up(index->outgrown, rows, shape, row, hash);
+        index->moved += add_group(index, rows, index->moved, index->outgrown->indexed, shape);
+        if (index->moved == index->outgrown->indexed)
+            drop_outgrown(index);
     }
-    catch_up(index, rows, count, shape);
-
-    uint32_t slot = *probe(index, rows, shape, row, hash_row(shape, row));
-
-    return slot ? (slot & id_mask(index)) - 1 : (uint32_t)count;
+    return found ? found - 1 : (uint32_t)count;
 }
 
 void row_index_deinit(struct row_index *index)
 {
+    drop_outgrown(index);
     free(index->slots);
     *index = (struct row_index){0};
 }

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/vector.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Finds the rows of a vector by their content, at about six bytes a row. All zeros is empty. */
@@ -11,6 +12,12 @@ struct row_index {
     uint32_t *slots; /* row id + 1 below some bits of its hash, or 0 */
     size_t capacity;
     size_t indexed; /* rows pushed without interning are indexed at the next look-up */
+
+    /* With this set, no one look-up pays for growing. The outgrown index still answers for the rows
+     * that have not been moved from it, a few at each look-up. */
+    bool grows_gradually;
+    struct row_index *outgrown;
+    size_t moved;
 };
 
 void row_index_deinit(struct row_index *index);

@@ -9,6 +9,8 @@
 /* File times come from a coarse clock, and may be set by another machine's. */
 static const uint64_t FILE_TIME_SLACK_NS = NS_PER_MS;
 
+static const size_t RECORDS_PER_CLOCK_READING = 32;
+
 /* The samples of one clock, to tell how much time went unsampled. */
 struct clock_account {
     bool is_kept;
@@ -26,6 +28,7 @@ struct capture {
     struct namer *namer;
     struct stack_builder builder;
     struct batch batch;
+    size_t applied;                       /* how many of its records */
     uint32_t events[SAMPLED_EVENT_LIMIT]; /* the profile's ids */
     VECTOR(uint32_t) stale_pids;          /* whose mappings the sampler needs to be told again */
     struct clock_account clock;
@@ -286,12 +289,8 @@ static void apply(struct capture *capture, const struct record *record)
     }
 }
 
-static void process_batch(struct capture *capture, bool up_to_now)
+static void finish_batch(struct capture *capture)
 {
-    sampler_take(capture->sampler, up_to_now, &capture->batch);
-    capture->builder.jit.round++;
-    VECTOR_EACH (record, &capture->batch.records)
-        apply(capture, record);
     VECTOR_EACH (pid, &capture->stale_pids) {
         struct process *process = tracker_find(capture->tracker, *pid);
 
@@ -307,9 +306,31 @@ static void process_batch(struct capture *capture, bool up_to_now)
     capture->builder.has_new_object = false;
 }
 
+static bool has_backlog(const struct capture *capture)
+{
+    return capture->applied < capture->batch.records.count;
+}
+
+bool capture_advance(struct capture *capture, bool up_to_now, uint64_t deadline_ns)
+{
+    if (!has_backlog(capture)) {
+        sampler_take(capture->sampler, up_to_now, &capture->batch);
+        capture->builder.jit.round++;
+        capture->applied = 0;
+    }
+    while (has_backlog(capture)) {
+        apply(capture, &capture->batch.records.items[capture->applied++]);
+        if (capture->applied % RECORDS_PER_CLOCK_READING == 0 && has_backlog(capture) &&
+            clock_now(CLOCK_MONOTONIC) >= deadline_ns)
+            return false;
+    }
+    finish_batch(capture);
+    return true;
+}
+
 void capture_process(struct capture *capture)
 {
-    process_batch(capture, false);
+    capture_advance(capture, false, UINT64_MAX);
 }
 
 /* Without privileges, a timer that fires in the kernel gives no sample, but the task clock runs. */
@@ -377,7 +398,9 @@ bool capture_settle(struct capture *capture, uint64_t wait_ns)
 
     /* The clock is read first, so that no sample still in a ring passes for unsampled time. */
     sampler_read_totals(capture->sampler, &totals);
-    process_batch(capture, true);
+    if (has_backlog(capture))
+        capture_process(capture);
+    capture_advance(capture, true, UINT64_MAX);
     capture->profile->duration_ns = capture->started_ns ? end_ns - capture->started_ns : 0;
     store_totals(capture, &totals);
     if (capture->clock.is_kept && !capture_describe(capture).sees_kernel)

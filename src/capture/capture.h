@@ -27,6 +27,10 @@ void capture_start(struct capture *capture);
 /* Readable when `capture_process` has work. */
 int capture_fd(const struct capture *capture);
 void capture_process(struct capture *capture);
+/* The same in slices, for an owner that has keys to answer. It stops at `deadline_ns`, and the next
+ * call goes on from there. Returns whether it got to the end. With `up_to_now` it does not wait for
+ * the descriptor to have been readable. */
+bool capture_advance(struct capture *capture, bool up_to_now, uint64_t deadline_ns);
 
 /* Brings samples, counters, losses and names up to date, waiting up to `wait_ns` for names. Returns
  * whether every frame is named. */

@@ -10,6 +10,7 @@ static const uint64_t EAGER_INTERVAL_NS = 50 * NS_PER_MS;
 static const uint64_t EAGER_START_NS = 200 * NS_PER_MS;
 /* Most names come within this, and waiting for them saves showing rows that are about to go. */
 static const uint64_t NAME_GRACE_NS = 15 * NS_PER_MS;
+static const uint64_t SLICE_NS = 2 * NS_PER_MS;
 
 static const struct settled_rows ALL_SETTLED = {SIZE_MAX, SIZE_MAX};
 
@@ -18,6 +19,7 @@ static struct inspection *new_inspection(enum inspection_state state)
     struct inspection *inspection = xcalloc(1, sizeof(*inspection));
 
     profile_init(&inspection->profile);
+    inspection->profile.stack_index.grows_gradually = true;
     inspection->log = sample_log_new(&inspection->profile);
     inspection->state = state;
     inspection->is_complete = true;
@@ -179,12 +181,16 @@ void inspection_close(struct inspection *inspection)
 
 int inspection_fd(const struct inspection *inspection)
 {
-    return inspection->capture && !inspection->awaits_names ? capture_fd(inspection->capture) : -1;
+    return inspection->capture && inspection->step == ROUND_NOT_DUE
+               ? capture_fd(inspection->capture)
+               : -1;
 }
 
 uint64_t inspection_due_ns(const struct inspection *inspection)
 {
-    return inspection->capture ? inspection->due_ns : UINT64_MAX;
+    if (!inspection->capture)
+        return UINT64_MAX;
+    return inspection->has_backlog || inspection->step == ROUND_PLACING ? 0 : inspection->due_ns;
 }
 
 static void stop_sampling(struct inspection *inspection, enum inspection_state state)
@@ -193,7 +199,7 @@ static void stop_sampling(struct inspection *inspection, enum inspection_state s
         return;
     capture_stop(inspection->capture);
     inspection->state = state;
-    inspection->awaits_names = false;
+    inspection->step = ROUND_NOT_DUE;
     inspection->due_ns = 0;
 }
 
@@ -221,7 +227,7 @@ static bool gather(struct inspection *inspection, uint64_t now)
     return is_named;
 }
 
-static struct error *publish(struct inspection *inspection, bool is_named)
+static struct error *count_new_samples(struct inspection *inspection)
 {
     struct profile *profile = &inspection->profile;
 
@@ -235,15 +241,28 @@ static struct error *publish(struct inspection *inspection, bool is_named)
         }
     }
     profile->newly_named.count = 0;
-    if (is_named)
+    if (inspection->is_named)
         inspection->tree.settled = inspection->submitted;
     TRY(add_samples(inspection, profile->new_samples.items, profile->new_samples.count));
     profile->new_samples.count = 0;
-    if (!inspection->is_frozen)
-        update_tree(inspection, true);
-    if (is_named && inspection->state != INSPECTION_SAMPLING)
-        capture_close(TAKE(inspection->capture));
+    inspection->tree.next_placement = 0;
+    inspection->step = ROUND_PLACING;
     return NULL;
+}
+
+/* Returns whether the round is over. */
+static bool place_new_samples(struct inspection *inspection, uint64_t deadline_ns)
+{
+    if (!inspection->is_frozen) {
+        if (!live_tree_advance(&inspection->tree, deadline_ns))
+            return false;
+        inspection->shown_ns = inspection->profile.duration_ns + 1;
+        count_truncated(inspection);
+    }
+    inspection->step = ROUND_NOT_DUE;
+    if (inspection->is_named && inspection->state != INSPECTION_SAMPLING)
+        capture_close(TAKE(inspection->capture));
+    return true;
 }
 
 /* Just after the next window ends, so that each update completes one. */
@@ -262,30 +281,45 @@ static uint64_t next_due_ns(const struct inspection *inspection, uint64_t now, b
 struct error *inspection_work(struct inspection *inspection, bool *has_news)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
+    uint64_t deadline_ns = now + SLICE_NS;
+    bool is_due = now >= inspection->due_ns;
 
-    if (now < inspection_due_ns(inspection)) {
-        if (inspection_fd(inspection) >= 0)
-            capture_process(inspection->capture);
+    if (!inspection->capture)
         return NULL;
+    if (inspection->step == ROUND_NOT_DUE || inspection->has_backlog) {
+        if (is_due && !inspection->has_backlog)
+            inspection->step = ROUND_GATHERING;
+        inspection->has_backlog = !capture_advance(inspection->capture, is_due, deadline_ns);
+        if (inspection->has_backlog)
+            return NULL;
     }
-
-    bool is_named = inspection->awaits_names ? capture_collect_names(inspection->capture)
-                                             : gather(inspection, now);
-
-    if (!inspection->awaits_names && !is_named) {
-        inspection->awaits_names = true;
-        inspection->due_ns = now + NAME_GRACE_NS;
-        return NULL;
+    if (inspection->step == ROUND_GATHERING) {
+        inspection->is_named = gather(inspection, now);
+        inspection->step = ROUND_AWAITING_NAMES;
+        inspection->due_ns = inspection->is_named ? now : now + NAME_GRACE_NS;
     }
-    inspection->due_ns =
-        next_due_ns(inspection, now - (inspection->awaits_names ? NAME_GRACE_NS : 0), is_named);
-    inspection->awaits_names = false;
-    *has_news = true;
-    return publish(inspection, is_named);
+    if (inspection->step == ROUND_AWAITING_NAMES && now >= inspection->due_ns) {
+        uint64_t gathered_ns = inspection->is_named ? now : now - NAME_GRACE_NS;
+
+        inspection->is_named = capture_collect_names(inspection->capture);
+        inspection->due_ns = next_due_ns(inspection, gathered_ns, inspection->is_named);
+        TRY(count_new_samples(inspection));
+    }
+    if (inspection->step == ROUND_PLACING && place_new_samples(inspection, deadline_ns))
+        *has_news = true;
+    return NULL;
+}
+
+/* What is frozen or saved has all the samples up to some moment. */
+static void finish_placing(struct inspection *inspection)
+{
+    if (inspection->step == ROUND_PLACING)
+        place_new_samples(inspection, UINT64_MAX);
 }
 
 void inspection_freeze(struct inspection *inspection, bool is_frozen)
 {
+    finish_placing(inspection);
     inspection->is_frozen = is_frozen;
     if (!is_frozen)
         update_tree(inspection, true);
@@ -294,7 +328,6 @@ void inspection_freeze(struct inspection *inspection, bool is_frozen)
 void inspection_show_thread(struct inspection *inspection, uint32_t tid)
 {
     inspection->tree.only_tid = tid;
-    timeline_clear(&inspection->timeline);
     update_tree(inspection, false);
 }
 
@@ -334,6 +367,7 @@ struct error *inspection_save(struct inspection *inspection, const struct record
     struct saving saving = {.inspection = inspection, .range = ALL_TIME};
     uint64_t file_size;
 
+    finish_placing(inspection);
     if (inspection->is_frozen && inspection->state != INSPECTION_OF_FILE)
         saving.range.to_ns = inspection->shown_ns;
     TRY(excerpt_open(&inspection->profile, saving.range, file, &saving.excerpt));

@@ -13,6 +13,15 @@ enum inspection_state {
     INSPECTION_OF_FILE,
 };
 
+/* A few times a second, a round brings what is shown up to date. Keys are answered between steps.
+ */
+enum round_step {
+    ROUND_NOT_DUE,
+    ROUND_GATHERING,
+    ROUND_AWAITING_NAMES, /* for a moment */
+    ROUND_PLACING,        /* the new samples in the tree */
+};
+
 struct live_options {
     struct target target; /* a process or the system */
     enum sampler_choice sampler;
@@ -40,7 +49,9 @@ struct inspection {
     struct event_kind event;
     struct capture *capture;       /* NULL once all is taken in and named */
     struct settled_rows submitted; /* what has been sent for naming */
-    bool awaits_names;             /* and shows nothing new until they come, for a moment */
+    enum round_step step;
+    bool has_backlog; /* of samples, which are taken in a slice at a time */
+    bool is_named;    /* all of this round's frames */
     uint64_t due_ns;
     uint64_t end_ns;
 };

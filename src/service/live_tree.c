@@ -1,5 +1,6 @@
 #include "service/live_tree.h"
 
+#include "base/clock.h"
 #include "profile/shown_location.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
     /* The newest children of a node are found in its list, and the others in a map. */
     SCANNED_CHILDREN = 4,
     STYLE_BITS = 3,
+    PLACEMENTS_PER_CLOCK_READING = 128,
     /* A large tree is in no cache, so passes over it ask for their nodes this far ahead. */
     LOOK_AHEAD = 64,
 };
@@ -242,6 +244,21 @@ static void place(struct live_tree *tree, struct placement *placement,
     placement->is_final = entry->stack < tree->settled.stacks;
 }
 
+static void update_placement(struct live_tree *tree, size_t index, bool takes_new, size_t *changes)
+{
+    const struct tally_entry *entry = &tree->tally->entries.items[index];
+    struct placement *placement = &tree->placements.items[index];
+
+    if (takes_new && !placement->is_final)
+        place(tree, placement, entry, changes);
+    if (takes_new)
+        placement->taken = tally_weight_of(tree->tally, entry);
+
+    uint64_t wanted = live_tree_shows_thread(tree, entry->thread) ? placement->taken : 0;
+
+    shift_weight(tree, placement, wanted - placement->shown, changes);
+}
+
 void live_tree_update(struct live_tree *tree, bool takes_new)
 {
     /* Another thread's weights are nearly all different, so climbing would be wasted. */
@@ -250,23 +267,30 @@ void live_tree_update(struct live_tree *tree, bool takes_new)
     if (takes_new)
         VECTOR_RESIZE(&tree->placements, tree->tally->entries.count);
     for (size_t i = 0; i < tree->placements.count; i++) {
-        const struct tally_entry *entry = &tree->tally->entries.items[i];
-        struct placement *placement = &tree->placements.items[i];
-
         if (!takes_new && i + LOOK_AHEAD < tree->placements.count)
-            __builtin_prefetch(&tree->nodes.items[placement[LOOK_AHEAD].node].self, 1);
-        if (takes_new && !placement->is_final)
-            place(tree, placement, entry, &changes);
-        if (takes_new)
-            placement->taken = tally_weight_of(tree->tally, entry);
-
-        uint64_t wanted = live_tree_shows_thread(tree, entry->thread) ? placement->taken : 0;
-
-        shift_weight(tree, placement, wanted - placement->shown, &changes);
+            __builtin_prefetch(&tree->nodes.items[tree->placements.items[i + LOOK_AHEAD].node].self,
+                               1);
+        update_placement(tree, i, takes_new, &changes);
     }
     if (changes > CLIMB_LIMIT)
         sum_totals(tree);
     tree->version += changes > 0;
+}
+
+bool live_tree_advance(struct live_tree *tree, uint64_t deadline_ns)
+{
+    VECTOR_RESIZE(&tree->placements, tree->tally->entries.count);
+    while (tree->next_placement < tree->placements.count) {
+        size_t changes = 0; /* so that each climbs */
+
+        update_placement(tree, tree->next_placement++, true, &changes);
+        tree->version += changes > 0;
+        if (tree->next_placement % PLACEMENTS_PER_CLOCK_READING == 0 &&
+            clock_now(CLOCK_MONOTONIC) >= deadline_ns)
+            return false;
+    }
+    tree->next_placement = 0;
+    return true;
 }
 
 void live_tree_forget_names(struct live_tree *tree)

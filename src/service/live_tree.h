@@ -61,6 +61,7 @@ struct live_tree {
     VECTOR(uint64_t) line_weights;          /* self, by location */
     VECTOR(struct placement) placements;    /* by entry of the tally */
 
+    size_t next_placement; /* where `live_tree_advance` goes on */
     struct map older_children;
     VECTOR(struct cached_stack) stacks;
     VECTOR(uint32_t) path;
@@ -73,6 +74,9 @@ void live_tree_deinit(struct live_tree *tree);
 
 /* Applies `only_tid`, and with `takes_new` the samples and names that have come since. */
 void live_tree_update(struct live_tree *tree, bool takes_new);
+/* Takes new samples and names in slices: it stops at `deadline_ns`, with the tree whole but short
+ * of some. Returns whether it has them all. */
+bool live_tree_advance(struct live_tree *tree, uint64_t deadline_ns);
 /* For when a settled frame got another name after all. */
 void live_tree_forget_names(struct live_tree *tree);
 

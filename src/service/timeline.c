@@ -75,7 +75,8 @@ static struct window find_dominant(const struct census *census, bool *is_settled
 struct window timeline_window(struct timeline *timeline, struct live_tree *tree,
                               struct sample_log *log, uint64_t index, uint64_t until_ns)
 {
-    const struct map_entry *known = map_find(&timeline->known, index);
+    uint64_t key = (uint64_t)tree->only_tid << 32 | index;
+    const struct map_entry *known = map_find(&timeline->known, key);
     uint64_t end_ns = (index + 1) * WINDOW_NS;
 
     if (known)
@@ -90,6 +91,6 @@ struct window timeline_window(struct timeline *timeline, struct live_tree *tree,
     if (timeline->known.count >= KNOWN_LIMIT)
         timeline_clear(timeline);
     if (is_settled)
-        map_insert(&timeline->known, index)->number = (uint64_t)window.samples << 32 | window.node;
+        map_insert(&timeline->known, key)->number = (uint64_t)window.samples << 32 | window.node;
     return window;
 }

@@ -15,10 +15,10 @@ struct window {
 
 /* All zeros is empty. It remembers the windows that can no longer change. */
 struct timeline {
-    struct map known;
+    struct map known; /* by the thread that is shown, and the window's number */
 };
 
-/* Also for when the tree's filter or names change. */
+/* Also for when the tree's names change. */
 void timeline_clear(struct timeline *timeline);
 
 /* The window numbered `index` from the start, counting only samples from before `until_ns`. */

@@ -13,6 +13,7 @@ struct keyboard {
     char bytes[1024];
     size_t size;
     uint64_t is_all_ns; /* when to stop waiting for the rest of what is there */
+    bool went_first;
 };
 
 static uint64_t earlier(uint64_t a, uint64_t b)
@@ -85,7 +86,9 @@ static void serve(struct app *app, struct keyboard *keyboard, uint64_t due_ns)
 
     poll(fds, COUNT_OF(fds),
          clock_timeout_ms(keyboard->size ? earlier(due_ns, keyboard->is_all_ns) : due_ns));
-    if (inspection &&
+    /* A key goes first. Work has its turn when the answer has been drawn. */
+    keyboard->went_first = fds[0].revents && !keyboard->went_first;
+    if (inspection && !keyboard->went_first &&
         (fds[2].revents || clock_now(CLOCK_MONOTONIC) >= inspection_due_ns(inspection)))
         app_show_error(app, inspection_work(inspection, &app->needs_drawing));
     if (fds[1].revents) {

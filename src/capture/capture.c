@@ -2,12 +2,10 @@
 
 #include "base/clock.h"
 #include "capture/stack_builder.h"
+#include "sample/history.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>
-
-/* File times come from a coarse clock, and may be set by another machine's. */
-static const uint64_t FILE_TIME_SLACK_NS = NS_PER_MS;
 
 static const size_t RECORDS_PER_CLOCK_READING = 32;
 
@@ -229,17 +227,6 @@ static void add_sample(struct capture *capture, const struct record *record)
     note_if_stale(capture, process);
 }
 
-static void add_mapping(struct capture *capture, const struct record *record)
-{
-    struct code_range range = record->map.range;
-    uint64_t age_ns = clock_now(CLOCK_MONOTONIC) - record->time_ns;
-
-    range.path = batch_bytes(&capture->batch, record->map.path);
-    tracker_on_map(capture->tracker, record->task, &range,
-                   clock_now(CLOCK_REALTIME) - age_ns + FILE_TIME_SLACK_NS);
-    note_if_stale(capture, tracker_find(capture->tracker, record->task.pid));
-}
-
 /* The kernel takes a task's events away when it runs a setuid or unreadable program, and reports
  * that as an exit. */
 static void note_if_detached(struct capture *capture, const struct process *process)
@@ -256,6 +243,7 @@ static void apply(struct capture *capture, const struct record *record)
     struct tracker *tracker = capture->tracker;
 
     tracker_advance(tracker, record->time_ns);
+    history_apply(tracker, &capture->batch, record);
     switch (record->type) {
     case RECORD_SAMPLE:
         /* Until its exec, the command is a copy of ourselves. */
@@ -263,25 +251,19 @@ static void apply(struct capture *capture, const struct record *record)
             add_sample(capture, record);
         break;
     case RECORD_MAP:
-        add_mapping(capture, record);
+        note_if_stale(capture, tracker_find(tracker, record->task.pid));
         break;
     case RECORD_FORK:
-        tracker_on_fork(tracker, record->parent, record->task);
+    case RECORD_RENAME:
         break;
     case RECORD_EXEC:
         capture->awaits_exec &= record->task.pid != capture->request.target.pid;
-        tracker_on_exec(tracker, record->task, record->name);
-        break;
-    case RECORD_RENAME:
-        tracker_on_rename(tracker, record->task, record->name);
         break;
     case RECORD_EXIT:
         note_if_detached(capture, tracker_find(tracker, record->task.pid));
-        tracker_on_exit(tracker, record->task);
         break;
     case RECORD_HISTORY_LOST:
         capture->awaits_exec = false;
-        tracker_resynchronise(tracker);
         profile_add_notice(capture->profile,
                            "records of new processes and libraries came too fast and some were "
                            "lost, so some stacks may be cut or misnamed");

@@ -96,7 +96,7 @@ static void keep_resolution(void *context, size_t index, const struct resolution
                                            location->relative_part};
     }
     job->answers[index].resolution =
-        (struct resolution){kept, resolution->count, resolution->function_start};
+        (struct resolution){kept, resolution->count, resolution->function_start, NULL};
 }
 
 static void resolve_kernel(struct namer *namer, struct job *job)
@@ -108,7 +108,7 @@ static void resolve_kernel(struct namer *namer, struct job *job)
             symbol = (struct kernel_symbol){0};
         keep_resolution(job, i,
                         &(struct resolution){&(struct source_location){.function = symbol.name}, 1,
-                                             job->addresses.items[i]});
+                                             job->addresses.items[i], NULL});
         job->answers[i].module = keep_text(job, symbol.module);
     }
     if (kernel_symbols_are_hidden(namer->kernel))

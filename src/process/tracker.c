@@ -5,6 +5,7 @@
 #include "process/view_table.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 static const uint64_t EXIT_GRACE_NS = 200 * NS_PER_MS;
 
@@ -268,6 +269,27 @@ void tracker_resynchronise(struct tracker *tracker)
 {
     MAP_EACH (entry, &tracker->processes)
         read_from_proc(tracker, entry->pointer);
+}
+
+struct code_object *tracker_open_file(struct tracker *tracker, const char *path)
+{
+    SCOPED_FREE char *full_path = realpath(path, NULL);
+    struct stat status;
+
+    if (!full_path || stat(full_path, &status) != 0)
+        return NULL;
+
+    struct code_range range = {.device = status.st_dev, .inode = status.st_ino, .path = full_path};
+    struct code_object *object = object_table_find(&tracker->objects, &range);
+
+    if (object)
+        return object;
+
+    struct mapper mapper = {.view = file_view_at("/"), .view_is_inherited = true};
+
+    object = object_table_open(&tracker->objects, &range, &mapper);
+    file_view_release(mapper.view);
+    return object;
 }
 
 static struct process *followed(struct tracker *tracker, uint32_t pid)

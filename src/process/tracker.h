@@ -52,6 +52,9 @@ void tracker_refresh_view(struct tracker *tracker, struct process *process);
 /* Reads the mappings of every process again, after records of them were lost. */
 void tracker_resynchronise(struct tracker *tracker);
 
+/* A file of our own view, which processes may map later. Returns a new reference, or NULL. */
+struct code_object *tracker_open_file(struct tracker *tracker, const char *path);
+
 struct task_id {
     uint32_t pid;
     uint32_t tid;

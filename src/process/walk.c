@@ -141,7 +141,11 @@ static int visit_frame(struct walk *walk)
 
     if (!reason && !is_proven(walk, mapping, &rule))
         return CUT_OTHER_STACK;
-    VECTOR_PUSH(&walk->stack->frames, unwind_frame_address(&walk->state, &rule, (__u32)depth));
+
+    uint64_t address = unwind_frame_address(&walk->state, &rule, (__u32)depth);
+
+    VECTOR_PUSH(&walk->stack->frames,
+                address == walk->state.pc ? address : address | walk->stack->return_mark);
     if (reason)
         return (int)reason;
 

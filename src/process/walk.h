@@ -23,6 +23,7 @@ struct stack_copy {
 /* Addresses, innermost first. */
 struct user_stack {
     VECTOR(uint64_t) frames;
+    uint64_t return_mark; /* bits to set in each frame that is one byte short of its pc */
 };
 
 /* Appends the frames from `state` on, and marks the mappings that they are in as wanted. */

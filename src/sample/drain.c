@@ -2,14 +2,13 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "sample/history.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum {
@@ -24,8 +23,6 @@ enum {
     STRANGERS_WAIT_MS = 20,
     RECENT_SAMPLES = 256,
     PRIORITY = -10,
-    /* The task and the time, at the end of a record of history. */
-    TRAILER_SIZE = 16,
 };
 
 /* Beyond this the rings are left to overflow, which the kernel counts. */
@@ -48,24 +45,9 @@ struct drain {
     size_t unwalked;
 };
 
-static struct task_id read_task(struct reader *reader)
-{
-    uint32_t pid = reader_u32(reader);
-    uint32_t tid = reader_u32(reader);
-
-    /* In the last moments of its exit a task has no ids. */
-    return pid == UINT32_MAX || tid == UINT32_MAX ? (struct task_id){0}
-                                                  : (struct task_id){pid, tid};
-}
-
-static struct reader body_of(const struct perf_event_header *header)
-{
-    return reader_of(header + 1, header->size - sizeof(*header), HOST_IS_BIG_ENDIAN);
-}
-
 static void count_other(struct session *session, const struct perf_event_header *header)
 {
-    struct reader body = body_of(header);
+    struct reader body = perf_record_body(header);
 
     reader_u64(&body);
     if (header->type == PERF_RECORD_LOST)
@@ -94,8 +76,8 @@ static void drain_samples(struct drain *drain, struct cpu_rings *rings, uint64_t
     perf_ring_refresh(ring);
     for (const struct perf_event_header *header;
          (header = perf_ring_peek(ring, &drain->scratch));) {
-        struct reader body = body_of(header);
-        struct record record = {.type = RECORD_SAMPLE, .task = read_task(&body)};
+        struct reader body = perf_record_body(header);
+        struct record record = {.type = RECORD_SAMPLE, .task = perf_record_read_task(&body)};
 
         record.time_ns = reader_u64(&body) + (uint64_t)drain->clock_offset_ns;
         if (header->type != PERF_RECORD_SAMPLE)
@@ -106,58 +88,6 @@ static void drain_samples(struct drain *drain, struct cpu_rings *rings, uint64_t
             keep_sample(drain, &record);
         ring->position += header->size;
         perf_ring_release(ring);
-    }
-}
-
-static void decode_map(struct reader *body, struct batch *batch, struct record *record)
-{
-    struct code_range *range = &record->map.range;
-
-    record->type = RECORD_MAP;
-    record->task = read_task(body);
-    range->start = reader_u64(body);
-    range->end = range->start + reader_u64(body);
-    range->offset = reader_u64(body);
-
-    uint32_t device_major = reader_u32(body);
-
-    range->device = makedev(device_major, reader_u32(body));
-    range->inode = reader_u64(body);
-    range->generation = reader_u64(body);
-    reader_u64(body); /* protection and flags */
-
-    const char *path = reader_string(body);
-
-    record->map.path = batch_store(batch, path, strlen(path) + 1);
-}
-
-static bool decode_history(const struct perf_event_header *header, struct batch *batch,
-                           struct record *record)
-{
-    struct reader body = body_of(header);
-
-    switch (header->type) {
-    case PERF_RECORD_MMAP2:
-        decode_map(&body, batch, record);
-        return true;
-    case PERF_RECORD_COMM:
-        record->type = header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_RENAME;
-        record->task = read_task(&body);
-        snprintf(record->name, sizeof(record->name), "%s", reader_string(&body));
-        return true;
-    case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT:
-        record->type = header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
-        record->task.pid = reader_u32(&body);
-        record->parent.pid = reader_u32(&body);
-        record->task.tid = reader_u32(&body);
-        record->parent.tid = reader_u32(&body);
-        return true;
-    case PERF_RECORD_LOST:
-        record->type = RECORD_HISTORY_LOST;
-        return true;
-    default:
-        return false;
     }
 }
 
@@ -185,16 +115,12 @@ static void drain_history(struct drain *drain, struct perf_ring *ring, uint64_t 
         wait_at_most(wait_ms, BUSY_WAIT_MS);
     for (const struct perf_event_header *header; (header = perf_ring_peek(ring, &drain->scratch));
          ring->position += header->size) {
-        struct reader trailer = body_of(header);
-        struct record record = {0};
+        struct record record = {.time_ns = history_time(header) + (uint64_t)drain->clock_offset_ns};
         size_t bytes_before = drain->batch.bytes.size;
 
-        reader_seek(&trailer, reader_left(&trailer) - TRAILER_SIZE);
-        read_task(&trailer);
-        record.time_ns = reader_u64(&trailer) + (uint64_t)drain->clock_offset_ns;
         if (record.time_ns >= until_ns)
             break;
-        if (decode_history(header, &drain->batch, &record) && !is_of_stranger(drain, &record)) {
+        if (history_decode(header, &drain->batch, &record) && !is_of_stranger(drain, &record)) {
             VECTOR_PUSH(&drain->batch.records, record);
             wait_at_most(wait_ms, BUSY_WAIT_MS);
         } else {

@@ -37,7 +37,7 @@ static void print_piece(const char *text, size_t size, void *context)
         longjmp(printer->overflow, 1);
 }
 
-static bool run(demangler *function, const char *symbol, struct buffer *out)
+static bool run(demangler *function, const char *symbol, int options, struct buffer *out)
 {
     struct printer printer = {.out = out, .limit = out->size + OUTPUT_LIMIT};
 
@@ -45,7 +45,7 @@ static bool run(demangler *function, const char *symbol, struct buffer *out)
         buffer_append_string(out, "...");
         return true;
     }
-    if (function(symbol, DMGL_NO_OPTS, print_piece, &printer))
+    if (function(symbol, options, print_piece, &printer))
         return true;
     out->size = printer.limit - OUTPUT_LIMIT;
     return false;
@@ -81,15 +81,14 @@ static void walk_tree(struct tree_walk *walk, const struct demangle_component *n
 }
 
 /* To expand a parameter pack, libiberty searches the whole tree below it, printing nothing. */
-static bool has_huge_pack(const char *symbol)
+static bool has_huge_pack(const char *symbol, int options)
 {
     SCOPED_FREE void *nodes = NULL;
 
     if (!strstr(symbol, "Dp") && !strstr(symbol, "sp") && !strstr(symbol, "sZ"))
         return false;
 
-    const struct demangle_component *root =
-        cplus_demangle_v3_components(symbol, DMGL_NO_OPTS, &nodes);
+    const struct demangle_component *root = cplus_demangle_v3_components(symbol, options, &nodes);
     struct tree_walk walk = {(uintptr_t)nodes, 2 * strlen(symbol) * sizeof(*root), CXX_NODE_LIMIT};
 
     if (root)
@@ -97,10 +96,10 @@ static bool has_huge_pack(const char *symbol)
     return !root || walk.budget < 0;
 }
 
-static bool demangle_cxx(char *symbol, struct buffer *out)
+static bool demangle_cxx(char *symbol, int options, struct buffer *out)
 {
     symbol[strnlen(symbol, CXX_INPUT_LIMIT)] = '\0';
-    return !has_huge_pack(symbol) && run(cplus_demangle_v3_callback, symbol, out);
+    return !has_huge_pack(symbol, options) && run(cplus_demangle_v3_callback, symbol, options, out);
 }
 
 /* The length of what reads as a function or trait type with a huge count of lifetimes, or 0.
@@ -126,7 +125,7 @@ static bool demangle_rust_v0(char *symbol, struct buffer *out)
     for (size_t i = 0; original[i]; i++)
         if (huge_binder_size(original + i))
             symbol[i + 1] = 'Z';
-    if (!run(rust_demangle_callback, symbol, out))
+    if (!run(rust_demangle_callback, symbol, DMGL_NO_OPTS, out))
         return false;
     for (size_t i = 0; original[i]; i++) {
         size_t size = huge_binder_size(original + i);
@@ -140,7 +139,7 @@ static bool demangle_rust_v0(char *symbol, struct buffer *out)
     return true;
 }
 
-static bool demangle_copy(char *symbol, struct buffer *out)
+static bool demangle_copy(char *symbol, int options, struct buffer *out)
 {
     char *link_time_suffix = strstr(symbol, ".llvm.");
 
@@ -149,19 +148,31 @@ static bool demangle_copy(char *symbol, struct buffer *out)
     if (symbol[1] == 'R')
         return demangle_rust_v0(symbol, out);
     /* Rust's older names are valid C++ too, so they are tried first. */
-    return run(rust_demangle_callback, symbol, out) || demangle_cxx(symbol, out);
+    return run(rust_demangle_callback, symbol, DMGL_NO_OPTS, out) ||
+           demangle_cxx(symbol, options, out);
 }
 
-bool demangle(const char *symbol, struct buffer *out)
+static bool demangle_with(const char *symbol, int options, struct buffer *out)
 {
     if (text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R")) {
         SCOPED_FREE char *copy = xstrdup(symbol);
 
-        if (demangle_copy(copy, out))
-            return true;
+        return demangle_copy(copy, options, out);
     }
+    return false;
+}
+
+bool demangle(const char *symbol, struct buffer *out)
+{
+    if (demangle_with(symbol, DMGL_NO_OPTS, out))
+        return true;
     buffer_append_string(out, symbol);
     return false;
+}
+
+bool demangle_in_full(const char *symbol, struct buffer *out)
+{
+    return demangle_with(symbol, DMGL_PARAMS, out) || demangle(symbol, out);
 }
 
 void demangled_names_deinit(struct demangled_names *names)

@@ -10,6 +10,8 @@
 /* Appends the qualified name, without parameter list, return type or Rust hash. A symbol that is
  * not mangled, or is too complex, is appended as it is, and the result is false. */
 bool demangle(const char *symbol, struct buffer *out);
+/* The same, but a C++ name has its parameters and any return type. */
+bool demangle_in_full(const char *symbol, struct buffer *out);
 
 /* Remembers answers: the same templates turn up in unit after unit. All zeros is empty. */
 struct demangled_names {

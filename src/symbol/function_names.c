@@ -138,7 +138,13 @@ static const char *finish_name(struct function_names *names, const char *suffix)
     buffer_append_string(&names->name,
                          demangled_names_get(names->demangled, buffer_string(&names->symbol)));
     buffer_append_string(&names->name, suffix);
+    buffer_append_string(&names->symbol, suffix);
     return buffer_string(&names->name);
+}
+
+const char *function_names_symbol(struct function_names *names)
+{
+    return buffer_string(&names->symbol);
 }
 
 const char *function_names_find(struct function_names *names, uint64_t address, uint64_t *start)

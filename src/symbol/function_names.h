@@ -15,3 +15,5 @@ size_t function_names_memory(const struct function_names *names);
 /* The demangled name, valid until the next call, or NULL. Either way `start` is where the function
  * starts, or `address` if that is unknown. */
 const char *function_names_find(struct function_names *names, uint64_t address, uint64_t *start);
+/* The name that was last found, as the file spells it. */
+const char *function_names_symbol(struct function_names *names);

@@ -202,11 +202,12 @@ bool kallsyms_is_hidden(struct kallsyms *list)
     return !list->core.symbols.count || list->core.symbols.items[0].address == 0;
 }
 
-static bool give(const struct table *table, const struct symbol *found,
+static bool give(const struct table *table, const struct symbol *found, uint64_t address,
                  struct kernel_symbol *symbol)
 {
     symbol->name = table_text(table, found->name);
     symbol->module = found->module ? table_text(table, found->module) : NULL;
+    symbol->offset = address - found->address;
     return found->name != NO_NAME;
 }
 
@@ -225,7 +226,7 @@ static bool find_loaded(const struct table *table, uint64_t address, struct kern
         strcmp(table_text(table, next->module), table_text(table, found->module)) == 0;
 
     return (is_bounded || address / PAGE_BYTES == found->address / PAGE_BYTES) &&
-           give(table, found, symbol);
+           give(table, found, address, symbol);
 }
 
 /* Code comes and goes here, so the list is read again: soon after a miss, though less and less
@@ -263,6 +264,6 @@ bool kallsyms_find(struct kallsyms *list, uint64_t address, struct kernel_symbol
     size_t end = VECTOR_UPPER_BOUND(&core->symbols, address, address);
 
     if (end > 0 && end < core->symbols.count)
-        return give(core, &core->symbols.items[end - 1], symbol);
+        return give(core, &core->symbols.items[end - 1], address, symbol);
     return find_outside_core(list, address, symbol);
 }

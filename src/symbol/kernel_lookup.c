@@ -109,6 +109,7 @@ bool kernel_lookup_find(struct kernel_lookup *lookup, uint64_t address,
 
     char *module = strchr(offset, '[');
 
+    symbol->offset = strtoull(offset + 1, NULL, 16);
     *offset = '\0';
     if (module)
         module[strcspn(module, " ]")] = '\0';

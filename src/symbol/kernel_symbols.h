@@ -7,6 +7,7 @@
 struct kernel_symbol {
     const char *name;
     const char *module; /* NULL in the kernel proper; "bpf" for BPF programs */
+    uint64_t offset;    /* of the address from its start */
 };
 
 /* Reads nothing until the first look-up. For one thread at a time. */

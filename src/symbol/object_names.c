@@ -24,6 +24,7 @@ struct object_names {
     struct dwarf_name pieces;
 
     struct buffer outermost;
+    struct buffer symbol; /* of the outermost */
     VECTOR(struct source_location) locations;
 };
 
@@ -66,6 +67,7 @@ void object_names_close(struct object_names *names)
     buffer_deinit(&names->pieces.symbol);
     buffer_deinit(&names->pieces.rest);
     buffer_deinit(&names->outermost);
+    buffer_deinit(&names->symbol);
     VECTOR_FREE(&names->locations);
     free(names);
 }
@@ -230,7 +232,8 @@ static const char *keep_outermost(struct object_names *names, const char *name)
 {
     if (!name)
         return NULL;
-    names->outermost.size = 0;
+    names->outermost.size = names->symbol.size = 0;
+    buffer_append_string(&names->symbol, function_names_symbol(names->functions));
     buffer_append_string(&names->outermost, name);
     return buffer_string(&names->outermost);
 }
@@ -254,7 +257,8 @@ struct resolution object_names_resolve(struct object_names *names, uint64_t offs
     }
     if (!names->locations.count)
         VECTOR_PUSH(&names->locations, (struct source_location){.function = outermost});
-    return (struct resolution){names->locations.items, names->locations.count, start_offset};
+    return (struct resolution){names->locations.items, names->locations.count, start_offset,
+                               outermost ? buffer_string(&names->symbol) : NULL};
 }
 
 void object_names_trim(struct object_names *names, size_t memory_limit)

@@ -17,6 +17,7 @@ struct resolution {
     size_t count;
     /* Where the last one's function starts, as a file offset; the address itself when unknown. */
     uint64_t function_start;
+    const char *symbol; /* of that function as the file spells it, or NULL */
 };
 
 /* Receives the answer for the `index`th address of a batch. It is valid only during the call. */

@@ -106,6 +106,14 @@ static uint32_t find_block(struct unwind_cache *cache, struct unwind_source *sou
     return slot;
 }
 
+bool unwind_cache_prepare(struct unwind_cache *cache, struct unwind_source *source, uint64_t offset)
+{
+    if (cache->row_count > cache->row_capacity / 2 || cache->rules.count > RULE_LIMIT / 2)
+        return false;
+    find_block(cache, source, offset);
+    return true;
+}
+
 static uint32_t find_inferred(struct unwind_cache *cache, struct unwind_source *source,
                               uint64_t offset, bool follows_instruction)
 {

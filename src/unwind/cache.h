@@ -25,6 +25,10 @@ void unwind_cache_init(struct unwind_cache *cache, struct unwind_tables *tables,
                        uint32_t row_capacity);
 void unwind_cache_deinit(struct unwind_cache *cache);
 
+/* Compiles the block that holds `offset` ahead of need. Returns false instead once the tables are
+ * half full. */
+bool unwind_cache_prepare(struct unwind_cache *cache, struct unwind_source *source,
+                          uint64_t offset);
 /* The rule for the instruction at file offset `offset`. See `struct unwind_state` for the flag. */
 struct unwind_rule unwind_cache_find(struct unwind_cache *cache, struct unwind_source *source,
                                      uint64_t offset, bool follows_instruction);

@@ -3,16 +3,10 @@
 #pragma once
 
 #include "profile/cut_reason.h"
-#include "sample/kernel/maps.h"
+#include "sample/kernel/extent.h"
 
 enum {
-    COPY_LIMIT = 1024 * 1024,
-    /* For a stack whose top we do not know, such as a coroutine's. */
-    BLIND_COPY_SIZE = 64 * 1024,
-    STACK_SIZE_LIMIT = 256 * 1024 * 1024,
-    RED_ZONE = 128,
-    SIGNAL_FRAME_SEARCH = 16 * 1024,
-    URETPROBE_LIMIT = 64,
+    COPY_LIMIT = 1024 * 1024
 };
 
 struct copy {
@@ -78,30 +72,12 @@ static long send_return_address(__u32 index, void *data)
     return !send_piece(copy, BPF_CORE_READ(instance, stack), sizeof(__u64));
 }
 
-/* The first signal frame is near the top of the alternate stack, and names that stack's base. */
 static long find_interrupted_sp(__u32 index, void *data)
 {
     struct copy *copy = data;
     const struct task_struct *task = bpf_get_current_task_btf();
-    __u64 context = ((task->sas_ss_sp + task->sas_ss_size) & ~15ULL) - (__u64)index * 16;
-    __u64 base;
 
-    return read_user(&base, sizeof(base), context + (__u64)ARCH_SIGNAL_STACK_BASE * ARCH_WORD) &&
-           base == task->sas_ss_sp &&
-           read_user(&copy->scratch->cursor, sizeof(__u64),
-                     context + (__u64)ARCH_SIGNAL_SP * ARCH_WORD) &&
-           copy->scratch->cursor - base > task->sas_ss_size;
-}
-
-/* The main stack ends at the program's arguments, and a thread's at its thread-local storage. */
-SHARED_INLINE __u64 find_top(const struct task_struct *task, __u64 sp)
-{
-    __u64 to_arguments = task->mm->start_stack - sp;
-    __u64 to_storage = task->thread.ARCH_THREAD_POINTER - sp;
-
-    if (to_storage < STACK_SIZE_LIMIT / 4 && to_storage < to_arguments)
-        return sp + to_storage;
-    return sp + (to_arguments < STACK_SIZE_LIMIT ? to_arguments + 1 : BLIND_COPY_SIZE);
+    return try_signal_frame(task->sas_ss_sp, task->sas_ss_size, index, &copy->scratch->cursor);
 }
 
 SHARED_INLINE void send_stack(struct copy *copy)
@@ -117,8 +93,8 @@ SHARED_INLINE void send_stack(struct copy *copy)
     }
     if (sp - task->sas_ss_sp < task->sas_ss_size) {
         send_range(copy, sp, task->sas_ss_sp + task->sas_ss_size);
-        bpf_loop(SIGNAL_FRAME_SEARCH / 16, find_interrupted_sp, copy, 0);
+        bpf_loop(SIGNAL_FRAME_TRIES, find_interrupted_sp, copy, 0);
         sp = scratch->cursor;
     }
-    send_range(copy, sp, find_top(task, sp));
+    send_range(copy, sp, find_top(sp, task->mm->start_stack, task->thread.ARCH_THREAD_POINTER));
 }

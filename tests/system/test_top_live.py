@@ -1,6 +1,7 @@
 """`hotline top` on running processes: the table, operands, sampling and who may do it."""
 
 import contextlib
+import ctypes
 import os
 import re
 import signal
@@ -23,6 +24,7 @@ from tmux import (
     WHEEL_UP,
     click,
 )
+from workloads import FOREVER_MS
 
 pytestmark = machine.needs_sampling
 
@@ -35,6 +37,20 @@ def is_sampling(pid):
         with contextlib.suppress(FileNotFoundError):
             links.append(os.readlink(descriptor))
     return any("perf_event" in link or "bpf" in link for link in links)
+
+
+@contextlib.contextmanager
+def thread_held(tid):
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    if ptrace(seize, tid, None, None) != 0:
+        pytest.skip("this machine does not let us trace hotline")
+    try:
+        ptrace(interrupt, tid, None, None)
+        os.waitpid(tid, any_thread)
+        yield
+    finally:
+        ptrace(detach, tid, None, None)
 
 
 def filter_table(terminal, pattern, **keywords):
@@ -65,6 +81,31 @@ def test_the_table_describes_processes_busiest_first(terminal, start_scene):
     command = re.escape(" ".join(busy.arguments))
     terminal.wait_for(rf"{busy.pid} {user} +[1-9][\d.]+ \S+ +{busy.name} +{command}\n +{idle.pid} ")
     terminal.press("s").wait_for(rf"{idle.pid} .*\n. *{busy.pid} ")
+
+
+@machine.needs_root
+def test_a_process_in_a_container_is_marked_and_profiled(terminal, spawn, workload):
+    program = workload("scene.c", flags=["-g"])
+    unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    container = spawn(*unshare, program, FOREVER_MS).wait_for("ready")
+    (pid,) = container.children()
+    label = f"ns:{Path(f'/proc/{pid}/ns/pid').stat().st_ino}"
+    container.proceed()
+    filter_table(terminal, f"^{label}$")
+    terminal.wait_for(rf"^> +{pid} .* {label} ")
+    terminal.press(ENTER).wait_for(r"^>.* hot_leaf +scene\.c:\d+")
+
+
+def test_a_spinner_turns_while_names_are_pending(terminal, start_scene):
+    process = start_scene(is_busy=False)
+    terminal.top(process.pid).wait_for("No samples yet")
+    # The thread that finds names is the last to start.
+    with thread_held(int(os.listdir(f"/proc/{terminal.pid()}/task")[-1])):
+        process.proceed()
+        first = terminal.wait_for(r"\?\? ([⠀-⣿])")[1]
+        terminal.wait_for(rf"\?\? (?!{first})[⠀-⣿]")
+    terminal.wait_for(r"^>.* hot_leaf")
+    terminal.wait_for_no(r"\?\?")
 
 
 def test_the_table_is_walked_by_keys_and_mouse(terminal, start_scene):

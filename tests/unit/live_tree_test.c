@@ -91,6 +91,17 @@ static void assert_agrees(const struct live_tree *tree)
     }
 }
 
+static void advance_in_shortest_slices(struct live_tree *tree)
+{
+    while (!live_tree_advance(tree, 0)) {
+        uint64_t shown = 0;
+
+        VECTOR_EACH (placement, &tree->placements)
+            shown += placement->shown;
+        assert_int_equal(tree->nodes.items[0].total, shown);
+    }
+}
+
 static void follow_random_profile(uint64_t seed, size_t samples_per_round)
 {
     SCOPED_PROFILE(profile);
@@ -108,7 +119,10 @@ static void follow_random_profile(uint64_t seed, size_t samples_per_round)
             live_tree_forget_names(&tree);
         }
         tree.settled = (struct settled_rows){profile.frames.count, profile.stacks.count};
-        live_tree_update(&tree, true);
+        if (round % 2)
+            live_tree_update(&tree, true);
+        else
+            advance_in_shortest_slices(&tree);
         assert_agrees(&tree);
         tree.only_tid = next_random(&seed) % 2 ? FIRST_TID + next_random(&seed) % THREADS : 0;
         live_tree_update(&tree, false);

@@ -165,6 +165,9 @@ MATCHES_ORACLE(every_dwarf_version_is_read, GCC "-gdwarf-2 -o ref", GCC "-gdwarf
                GCC "-gdwarf-4 -o ref", GCC "-gdwarf-5 -o ref", GCC "-g -gdwarf64 -o ref",
                CLANG "-gdwarf-4 -o ref", CLANG "-gdwarf-5 -ffunction-sections -o ref")
 
+MATCHES_ORACLE(function_inside_another_has_its_inlined_calls,
+               "gcc -g -o ref " TESTS_DIR "/unit/fixtures/names_nested.c")
+
 MATCHES_ORACLE(every_linker_and_layout_gives_the_same_names,
                GCC "-g -fuse-ld=lld -ffunction-sections -Wl,--gc-sections -o ref",
                GCC "-g -fuse-ld=mold -o ref", GCC "-g -no-pie -o ref",
@@ -368,6 +371,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(every_dwarf_version_is_read),
+        SCRATCH_TEST(function_inside_another_has_its_inlined_calls),
         SCRATCH_TEST(every_linker_and_layout_gives_the_same_names),
         SCRATCH_TEST(link_time_optimisation_is_followed_across_units),
         SCRATCH_TEST(compressed_sections_are_read),

@@ -55,6 +55,14 @@ void text_append_printable(struct buffer *out, const char *text)
     buffer_append(out, run, (size_t)(text - run));
 }
 
+size_t text_line_length(const char *text, size_t room)
+{
+    size_t length = strnlen(text, room + 1);
+    const char *space = length > room ? memrchr(text, ' ', length) : text + length;
+
+    return space && space > text ? (size_t)(space - text) : length + strcspn(text + length, " ");
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

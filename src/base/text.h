@@ -12,5 +12,9 @@ size_t utf8_decode(const char *text, uint32_t *code_point);
  * control characters, direction overrides and invalid bytes become `\xNN`. */
 void text_append_printable(struct buffer *out, const char *text);
 
+/* How many bytes of `text` go on a line of `room` bytes: up to a space, or else all of a word that
+ * is too long, which the caller may cut. */
+size_t text_line_length(const char *text, size_t room);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "sample/sampler.h"
 #include "symbol/kernel_symbols.h"
 #include "sys/cgroup.h"
@@ -168,16 +169,9 @@ enum {
 /* Continues a line that has reached INDENT, breaking at spaces. */
 static void print_wrapped(const char *text)
 {
-    const size_t room = LINE_WIDTH - INDENT;
-
-    while (strlen(text) > room) {
-        const char *space = memrchr(text, ' ', room + 1);
-
-        if (!space)
-            break;
-        printf("%.*s\n%*s", (int)(space - text), text, INDENT, "");
-        text = space + 1;
-    }
+    for (size_t length; text[length = text_line_length(text, LINE_WIDTH - INDENT)];
+         text += length + 1)
+        printf("%.*s\n%*s", (int)length, text, INDENT, "");
     puts(text);
 }
 

@@ -30,24 +30,31 @@ static void print_help(void)
            "the version.\n");
 }
 
-static struct error *find_command(const char *name, const struct command **command)
+static const char *closest_command(const char *name)
 {
     struct suggestion suggestion = {.typed = name};
-    const char *kind = name[0] == '-' ? "option" : "command";
 
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        suggestion_consider(&suggestion, commands[i]->name);
+    suggestion_consider(&suggestion, "help");
+    suggestion_consider(&suggestion, "--help");
+    suggestion_consider(&suggestion, "--version");
+    return suggestion.best;
+}
+
+static struct error *find_command(const char *name, const struct command **command)
+{
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         *command = commands[i];
         if (strcmp(name, commands[i]->name) == 0)
             return NULL;
-        suggestion_consider(&suggestion, commands[i]->name);
     }
-    suggestion_consider(&suggestion, "help");
-    suggestion_consider(&suggestion, "--help");
-    suggestion_consider(&suggestion, "--version");
 
-    struct error *error = suggestion.best ? error_usage("unknown %s '%s'; did you mean '%s'?", kind,
-                                                        name, suggestion.best)
-                                          : error_usage("unknown %s '%s'", kind, name);
+    const char *kind = name[0] == '-' ? "option" : "command";
+    const char *closest = closest_command(name);
+    struct error *error =
+        closest ? error_usage("unknown %s '%s'; did you mean '%s'?", kind, name, closest)
+                : error_usage("unknown %s '%s'", kind, name);
 
     return error_hint(error, "hotline --help");
 }
@@ -69,7 +76,7 @@ static struct error *run_command_or_top(char **arguments, int *status)
 
     struct error *error = command_run(&command_top, arguments, status);
     bool is_no_operand = error && error->number == ESRCH;
-    bool is_near_command = error && error->is_usage && strstr(unknown->message, "did you mean");
+    bool is_near_command = error && error->is_usage && closest_command(arguments[0]);
 
     error_free(is_no_operand || is_near_command ? error : unknown);
     if (is_no_operand)

@@ -142,7 +142,7 @@ static void serve(struct run *run, uint64_t deadline_ns)
         handle_signals(run);
     /* Kernels before 5.3 have no descriptor for a process. */
     if (!run->ending && (fds[2].revents || (run->pid && !run->child.pid && run->pid_fd < 0 &&
-                                            kill((pid_t)run->pid, 0) != 0 && errno == ESRCH)))
+                                            proc_has_exited(&run->plan->procfs, run->pid))))
         run->ending = TARGET_EXITED;
 }
 

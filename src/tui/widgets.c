@@ -1,6 +1,7 @@
 #include "tui/widgets.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -167,11 +168,9 @@ int draw_paragraph(struct screen *screen, int y, struct style style, const char 
 
     while (*text && y < screen->height - 1) {
         struct pen pen = pen_at(screen, 1, y++);
-        size_t length = strnlen(text, room + 1);
-        const char *space = length > room ? memrchr(text, ' ', length) : NULL;
+        size_t length = text_line_length(text, room);
 
-        if (length > room)
-            length = space && space > text ? (size_t)(space - text) : room;
+        length = length < room ? length : room;
         while ((text[length] & 0xc0) == 0x80)
             length++;
         pen_write_part(&pen, style, text, length);

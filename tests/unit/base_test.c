@@ -120,6 +120,31 @@ static void rows_are_interned_by_their_key_alone(void **state)
     assert_int_equal(rows.count, 1000);
 }
 
+static void rows_are_found_while_an_index_grows_gradually(void **state)
+{
+    SCOPED_VECTOR(uint64_t) rows = {0};
+    CLEANUP(row_index_deinit) struct row_index index = {.grows_gradually = true};
+    uint64_t seed = 3;
+
+    (void)state;
+    for (uint64_t next = 0; next < 20000; next++) {
+        uint64_t earlier = random_below(&seed, next + 1);
+
+        assert_int_equal(INTERN_ROW(&index, &rows, sizeof(next), &next), next);
+        assert_int_equal(INTERN_ROW(&index, &rows, sizeof(earlier), &earlier), earlier);
+    }
+}
+
+static void lines_break_at_spaces_and_keep_long_words_whole(void **state)
+{
+    (void)state;
+    assert_int_equal(text_line_length("", 7), 0);
+    assert_int_equal(text_line_length("one two", 7), 7);
+    assert_int_equal(text_line_length("one two three", 7), 7);
+    assert_int_equal(text_line_length("one two three", 6), 3);
+    assert_int_equal(text_line_length("/a/long/path and more", 6), 12);
+}
+
 static void upper_bound_agrees_with_a_linear_count(void **state)
 {
     SCOPED_VECTOR(struct { uint32_t start; }) ranges = {0};
@@ -313,6 +338,8 @@ int main(void)
         cmocka_unit_test(map_never_finds_the_reserved_key),
         cmocka_unit_test(strings_are_numbered_by_first_appearance_and_never_move),
         cmocka_unit_test(rows_are_interned_by_their_key_alone),
+        cmocka_unit_test(rows_are_found_while_an_index_grows_gradually),
+        cmocka_unit_test(lines_break_at_spaces_and_keep_long_words_whole),
         cmocka_unit_test(upper_bound_agrees_with_a_linear_count),
         cmocka_unit_test(arena_blocks_are_zeroed_aligned_and_apart),
         cmocka_unit_test(formatted_text_of_any_length_is_appended_whole),

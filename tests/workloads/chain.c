@@ -5,7 +5,6 @@
 #ifndef LEAF
 #define LEAF leaf
 #endif
-DISTINGUISH_BUILD(LEAF);
 
 static FRAME void LEAF(double milliseconds)
 {

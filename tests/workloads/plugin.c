@@ -6,7 +6,6 @@
 #define LEAF plugin_leaf
 #define FRAME_BYTES 16
 #endif
-DISTINGUISH_BUILD(LEAF);
 
 static FRAME void LEAF(double milliseconds)
 {

@@ -15,10 +15,6 @@
 #define FRAME __attribute__((noipa))
 #endif
 
-/* GNU ld leaves symbol names out of a build id, so builds that differ only in `name` need this. */
-#define QUOTE(name) #name
-#define DISTINGUISH_BUILD(name) static const char build_name[] __attribute__((used)) = QUOTE(name)
-
 #define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), exit(99)))
 
 static FRAME __attribute__((unused)) double cpu_milliseconds(void)

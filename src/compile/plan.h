@@ -147,6 +147,7 @@ struct plan {
     const struct action *actions;
     size_t action_count;
     const char *const *texts;
+    size_t text_count;
     const struct span *spans;
     const struct named_parameter *named_parameters;
     size_t named_parameter_count;

@@ -99,6 +99,7 @@ struct node {
     bool has_value;
     struct node **children;
     size_t count;
+    unsigned height; /* of the tree below it when it was made; 1 for a leaf */
 
     /* What the checker finds. Copies start without them. */
     const struct type *type;

@@ -39,5 +39,12 @@ struct config {
 };
 
 struct config config_defaults(void);
+/* `name` is in either case, with or without BPFTRACE_ before it. `*advice` becomes the name that
+ * has replaced it, "" if it is obsolete, or NULL. The config refers to `value`. */
+struct error *config_set(struct config *config, const char *name, const char *value,
+                         const char **advice) MUST_CHECK;
+/* `environment` is as `environ`. Variables that name no setting are left for others. */
+struct error *config_read_environment(struct config *config, char *const *environment) MUST_CHECK;
+
 bool stack_mode_find(const char *name, enum stack_mode *mode);
 const char *stack_mode_name(enum stack_mode mode);

@@ -4,6 +4,9 @@
 
 #include "lang/ast.h"
 
+/* Whether the macro can take these arguments. */
+bool macro_fits(const struct macro *macro, struct node *const *arguments, size_t count);
+
 /* `call` is a NODE_CALL or a NODE_NAME. Sets `*macro` to the closest fit, or to NULL if none has
  * that name. If some have the name but none fits, that is an error. */
 struct error *macro_choose(const struct macro *macros, size_t count, const struct node *call,

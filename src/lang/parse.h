@@ -3,6 +3,10 @@
 
 #include "lang/ast.h"
 
+enum {
+    SCRIPT_SIZE_LIMIT = 4 << 20, /* bytes, with the scripts that it imports */
+};
+
 struct parse_options {
     const char *const *parameters; /* $1 and on, for probe names */
     size_t parameter_count;

@@ -23,9 +23,10 @@ struct span {
 const struct source *source_new(struct arena *arena, const char *name, const char *text,
                                 size_t size);
 
-/* "FILE:LINE:FIRST-LAST" */
+/* "FILE:LINE:FIRST-LAST", or "FILE:LINE-LINE" for several lines. */
 void span_append_position(struct buffer *out, struct span span);
-/* The source line, and under it a line that marks the span and starts with `first_mark`. */
+/* The source line, and under it a line that marks the span and starts with `first_mark`.
+ * Several lines come unmarked. Each line ends in a newline. */
 void span_append_excerpt(struct buffer *out, struct span span, char first_mark);
 
 /* An error whose message is several printable lines: position, "ERROR: ", cause, and excerpt. */

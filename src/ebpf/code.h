@@ -35,6 +35,7 @@ struct ebpf_code {
     /* Of the deepest chain of calls, rounded as the oldest kernel rounds, without the library's.
      * It may exceed the limit: the caller then builds a thriftier program. */
     uint32_t stack_size;
+    uint32_t call_depth; /* the functions in the longest chain, again without the library's */
 };
 
 /* Optimises, allocates registers and encodes. Each pass appends to `dump` unless that is NULL. */

@@ -54,6 +54,17 @@ embed_file(sampler_bpf ${bpf_object})
 embed_file(flame_script ${CMAKE_SOURCE_DIR}/src/format/flame.js)
 embed_file(flame_style ${CMAKE_SOURCE_DIR}/src/format/flame.css)
 
+# The scripts of tools/, as src/trace/tools.c reads them.
+file(GLOB tool_scripts CONFIGURE_DEPENDS tools/*.bt)
+foreach(path ${tool_scripts})
+  get_filename_component(name ${path} NAME_WLE)
+  string(APPEND tool_entries "    .asciz \"${name}\"\n    .incbin \"${path}\"\n    .byte 0\n")
+endforeach()
+set(tools_source ${CMAKE_BINARY_DIR}/embedded/trace_tools.S)
+configure_file(cmake/tools.S.in ${tools_source} @ONLY)
+set_source_files_properties(${tools_source} PROPERTIES OBJECT_DEPENDS "${tool_scripts}")
+target_sources(engine PRIVATE ${tools_source})
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(hotline ${cli_sources})
 target_link_libraries(hotline PRIVATE engine)

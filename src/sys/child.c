@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -34,13 +35,14 @@ static bool become_user(uid_t uid, gid_t gid)
 static _Noreturn void run_when_released(const struct child_options *options, int socket)
 {
     bool is_ready = (options->uid == (uid_t)-1 || become_user(options->uid, options->gid)) &&
-                    (!options->stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0);
+                    (!options->stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
+                    (!options->ends_with_us || prctl(PR_SET_PDEATHSIG, SIGTERM) == 0);
     int number = is_ready ? 0 : errno;
     char go;
 
     if (!fd_write_all(socket, &number, sizeof(number)) || number || read(socket, &go, 1) != 1)
         _exit(STATUS_NOT_EXECUTABLE);
-    execvp(options->arguments[0], options->arguments);
+    execvp(options->path ? options->path : options->arguments[0], options->arguments);
     number = errno;
     fd_write_all(socket, &number, sizeof(number));
     _exit(number == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);

@@ -11,6 +11,8 @@ struct child_options {
     uid_t uid; /* -1 to run as ourselves */
     gid_t gid;
     bool stdout_to_stderr;
+    const char *path;  /* of the program, or NULL to search for the first argument */
+    bool ends_with_us; /* it gets SIGTERM if we die */
 };
 
 struct child {

@@ -1,0 +1,150 @@
+/* Does what each kind of event asks. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "trace/session_parts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    COMMAND_OUTPUT_LIMIT = 256 * MIB,
+    READ_SIZE = 16 * KIB
+};
+
+/* Returns an errno. The host may have blocked signals, which the shell must not inherit. */
+static int spawn_shell(char *command, int output_fd, pid_t *pid)
+{
+    char *arguments[] = {"sh", "-c", command, NULL};
+    posix_spawn_file_actions_t redirections;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_init(&redirections);
+    posix_spawn_file_actions_adddup2(&redirections, output_fd, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&redirections, output_fd, STDERR_FILENO);
+
+    int number = posix_spawn(pid, "/bin/sh", &redirections, &attributes, arguments, environ);
+
+    posix_spawn_file_actions_destroy(&redirections);
+    posix_spawnattr_destroy(&attributes);
+    return number;
+}
+
+static struct error *run_command(char *command, struct buffer *output)
+{
+    int ends[2];
+    pid_t pid;
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_system(errno, "cannot run '%s'", command);
+
+    int number = spawn_shell(command, ends[1], &pid);
+    bool has_started = number == 0;
+
+    close(ends[1]);
+    if (has_started && !fd_read_all(ends[0], COMMAND_OUTPUT_LIMIT, output))
+        number = errno;
+    close(ends[0]);
+    if (has_started)
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    return number ? error_system(number, "cannot run '%s'", command) : NULL;
+}
+
+static struct error *read_start_of_file(const char *path, uint64_t limit, struct buffer *content)
+{
+    /* A pipe or a device with nothing to give must not hold up the session. */
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+    if (fd < 0)
+        return error_new("failed to open file '%s' (%s)", path, strerror(errno));
+    while (content->size < limit) {
+        size_t wanted = limit - content->size < READ_SIZE ? limit - content->size : READ_SIZE;
+        ssize_t size = TEMP_FAILURE_RETRY(read(fd, buffer_reserve(content, wanted), wanted));
+
+        if (size < 0 && errno != EAGAIN)
+            return error_system(errno, "cannot read '%s'", path);
+        if (size <= 0)
+            break;
+        content->size += (size_t)size;
+    }
+    return NULL;
+}
+
+static struct error *relay(struct trace_session *session, const struct action *action,
+                           const uint8_t *payload)
+{
+    SCOPED_BUFFER(operand);
+    SCOPED_BUFFER(content);
+
+    printer_expand(session->printer, action, payload, &operand);
+    TRY(action->kind == ACTION_SYSTEM
+            ? run_command(buffer_string(&operand), &content)
+            : read_start_of_file(buffer_string(&operand), session->plan->config.max_cat_bytes,
+                                 &content));
+    printer_relay(session->printer, action, buffer_string(&content), content.size);
+    return NULL;
+}
+
+static struct error *print_map(struct trace_session *session, const struct action *action)
+{
+    TRY((action->also_clears ? storage_take : storage_read)(&session->storage, action->map,
+                                                            &session->snapshot));
+    printer_map(session->printer, action->map, &session->snapshot, action->top, action->divisor);
+    return NULL;
+}
+
+void session_print_map(struct trace_session *session, const struct script_map *map)
+{
+    session_complain(session, print_map(session, &(struct action){.map = map}));
+}
+
+static struct error *carry_out(struct trace_session *session, const struct action *action,
+                               const uint8_t *payload)
+{
+    uint64_t address;
+
+    switch (action->kind) {
+    case ACTION_SYSTEM:
+        if (!session->last_command_at || clock_now(CLOCK_MONOTONIC) < session->last_command_at)
+            return relay(session, action, payload);
+        __atomic_add_fetch(&session->storage.state->lost_events, 1, __ATOMIC_RELAXED);
+        return NULL;
+    case ACTION_CAT:
+        return relay(session, action, payload);
+    case ACTION_UNWATCH:
+        memcpy(&address, payload, sizeof(address));
+        machine_unwatch(session->machine, address);
+        return NULL;
+    case ACTION_PRINT_MAP:
+        return print_map(session, action);
+    case ACTION_CLEAR:
+        return storage_take(&session->storage, action->map, &session->snapshot);
+    case ACTION_ZERO:
+        return storage_zero(&session->storage, action->map);
+    case ACTION_EXIT:
+        session->has_exited = true;
+        return NULL;
+    default:
+        session->error_count += action->kind == ACTION_ERRORF;
+        printer_event(session->printer, action, payload);
+        return NULL;
+    }
+}
+
+void session_carry_out(struct trace_session *session, const struct action *action,
+                       const uint8_t *payload)
+{
+    struct error *error = carry_out(session, action, payload);
+
+    if (error)
+        session_complain(session, error);
+}

@@ -157,7 +157,7 @@ void page_paragraph(const struct page *page, enum ink ink, const char *lead, con
     page_blank_line(page);
 }
 
-void table_deinit(struct table *table)
+void page_table_deinit(struct table *table)
 {
     VECTOR_FREE(&table->cells);
     arena_deinit(&table->texts);

@@ -49,8 +49,9 @@ struct table {
     struct arena texts;
 };
 
-void table_deinit(struct table *table);
-#define SCOPED_TABLE(name, ...) CLEANUP(table_deinit) struct table name = {.columns = {__VA_ARGS__}}
+void page_table_deinit(struct table *table);
+#define SCOPED_TABLE(name, ...) \
+    CLEANUP(page_table_deinit) struct table name = {.columns = {__VA_ARGS__}}
 
 /* Cells fill each row from the left. */
 void table_add(struct table *table, enum ink ink, const char *text);

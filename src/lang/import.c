@@ -115,8 +115,8 @@ static struct error *read_folder(struct importer *importer, const char *path, so
     return error;
 }
 
-struct error *importer_read(struct importer *importer, const struct source *from, const char *name,
-                            source_list *sources)
+static struct error *read_from_disk(struct importer *importer, const struct source *from,
+                                    const char *name, source_list *sources)
 {
     SCOPED_FREE char *near = path_beside(from->name, name);
     SCOPED_FREE char *far = path_beside(importer->script->name, name);
@@ -140,4 +140,22 @@ struct error *importer_read(struct importer *importer, const struct source *from
         return refuse_bpf_c(name);
     return error_hint(error_system(errno, "cannot import %s", near),
                       "an import's path starts at the folder of the script that has it");
+}
+
+struct error *importer_read(struct importer *importer, const struct source *from, const char *name,
+                            source_list *sources)
+{
+    const char *request = arena_printf(importer->arena, "%s imports %s", from->name, name);
+    size_t first = sources->count;
+
+    if (source_archive_is_sealed(importer->archive)) {
+        for (const struct source *source;
+             (source = source_archive_take(importer->archive, request));)
+            VECTOR_PUSH(sources, source);
+        return NULL;
+    }
+    TRY(read_from_disk(importer, from, name, sources));
+    for (size_t i = first; i < sources->count; i++)
+        source_archive_add(importer->archive, request, sources->items[i]);
+    return NULL;
 }

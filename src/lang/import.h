@@ -1,8 +1,7 @@
 /* Finding and reading the files that a script imports. */
 #pragma once
 
-#include "base/vector.h"
-#include "lang/source.h"
+#include "lang/source_archive.h"
 
 #include <sys/types.h>
 
@@ -13,7 +12,8 @@ struct file_identity {
 
 struct importer {
     struct arena *arena;
-    const struct source *script; /* the one that the user named */
+    const struct source *script;    /* the one that the user named */
+    struct source_archive *archive; /* or NULL */
     VECTOR(struct file_identity) seen;
 };
 

@@ -315,7 +315,7 @@ struct error *parse_script(struct arena *arena, const struct source *source,
     CLEANUP(gathering_deinit)
     struct gathering gathering = {
         .options = options,
-        .importer = {.arena = arena, .script = source},
+        .importer = {.arena = arena, .script = source, .archive = options->archive},
         .size = source->size,
         .config = config_defaults(),
     };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lang/ast.h"
+#include "lang/source_archive.h"
 
 enum {
     SCRIPT_SIZE_LIMIT = 4 << 20, /* bytes, with the scripts that it imports */
@@ -11,6 +12,7 @@ struct parse_options {
     const char *const *parameters; /* $1 and on, for probe names */
     size_t parameter_count;
     char *const *environment; /* as `environ`; its BPFTRACE_* override the script. May be NULL. */
+    struct source_archive *archive; /* for imports; may be NULL */
     struct buffer *warnings;
 };
 

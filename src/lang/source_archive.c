@@ -1,0 +1,24 @@
+#include "lang/source_archive.h"
+
+void source_archive_deinit(struct source_archive *archive)
+{
+    VECTOR_FREE(&archive->entries);
+}
+
+void source_archive_add(struct source_archive *archive, const char *request,
+                        const struct source *source)
+{
+    if (archive)
+        VECTOR_PUSH(&archive->entries, (struct archived_source){request, source, false});
+}
+
+const struct source *source_archive_take(struct source_archive *archive, const char *request)
+{
+    VECTOR_EACH (entry, &archive->entries) {
+        if (!entry->was_taken && strcmp(entry->request, request) == 0) {
+            entry->was_taken = true;
+            return entry->source;
+        }
+    }
+    return NULL;
+}

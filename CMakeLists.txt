@@ -66,8 +66,11 @@ set_source_files_properties(${tools_source} PROPERTIES OBJECT_DEPENDS "${tool_sc
 target_sources(engine PRIVATE ${tools_source})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(hotline ${cli_sources})
-target_link_libraries(hotline PRIVATE engine)
+list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+add_library(commands STATIC ${cli_sources})
+target_link_libraries(commands PUBLIC engine)
+add_executable(hotline src/cli/main.c)
+target_link_libraries(hotline PRIVATE commands)
 
 add_subdirectory(tests)
 

@@ -250,6 +250,10 @@ void command_print_help(const struct command *command)
         .name = "help", .letter = 'h', .help = "Show this help"};
     const char *synopsis = command->synopsis ? command->synopsis : "";
 
+    if (command->print_own_help) {
+        command->print_own_help();
+        return;
+    }
     printf("Usage: hotline %s%s%s\n\n", command->name, *synopsis ? " " : "", synopsis);
     print_wrapped(command->summary, 0, 0);
     printf("\nOptions:\n");
@@ -260,6 +264,9 @@ void command_print_help(const struct command *command)
 
 struct error *command_run(const struct command *command, char **arguments, int *status)
 {
+    if (command->print_own_help)
+        return command->run(NULL, arguments, status);
+
     CLEANUP(parser_deinit) struct parser parser = {.command = command, .next = arguments};
 
     parser.settings = xcalloc(1, command->settings_size + 1);

@@ -45,6 +45,8 @@ struct command {
     const char *summary;
     const struct option_spec *options;
     bool operands_are_a_command; /* the first operand ends the options */
+    /* If it is set, the command parses its own options, and `run` gets every argument. */
+    void (*print_own_help)(void);
 
     const void *defaults; /* of the settings; NULL means all zeros */
     size_t settings_size;
@@ -60,4 +62,5 @@ void command_print_help(const struct command *command);
 extern const struct command command_top;
 extern const struct command command_record;
 extern const struct command command_report;
+extern const struct command command_trace;
 extern const struct command command_doctor;

@@ -1,0 +1,207 @@
+#include "cli/trace_console.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/console.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* sudo and timeout can deliver one interrupt twice. */
+static const uint64_t ECHO_NS = 200 * NS_PER_MS;
+
+static bool wants_colour(void)
+{
+    const char *choice = getenv("BPFTRACE_COLOR");
+
+    if (choice && (strcmp(choice, "always") == 0 || strcmp(choice, "never") == 0))
+        return choice[0] == 'a';
+    return console_wants_colour(stderr) && isatty(STDOUT_FILENO);
+}
+
+static void append_coloured(struct buffer *out, const char *line, size_t size)
+{
+    const char *colour = memmem(line, size, "ERROR: ", strlen("ERROR: "))       ? "\033[31m"
+                         : memmem(line, size, "WARNING: ", strlen("WARNING: ")) ? "\033[33m"
+                                                                                : "";
+
+    buffer_append_string(out, colour);
+    buffer_append(out, line, size);
+    buffer_append_string(out, *colour ? "\033[0m" : "");
+}
+
+void trace_print_messages(const void *text, size_t size)
+{
+    SCOPED_BUFFER(coloured);
+
+    fflush(stdout);
+    if (!size || !wants_colour()) {
+        fd_write_all(STDERR_FILENO, text, size);
+        return;
+    }
+    for (const char *line = text, *end = line + size; line < end;) {
+        const char *newline = memchr(line, '\n', (size_t)(end - line));
+
+        append_coloured(&coloured, line, (size_t)((newline ? newline : end) - line));
+        buffer_append_string(&coloured, newline ? "\n" : "");
+        line = newline ? newline + 1 : end;
+    }
+    fd_write_all(STDERR_FILENO, coloured.data, coloured.size);
+}
+
+/* Keeps line breaks, and the tabs of a script's own text. */
+static void append_lines(struct buffer *out, const char *text)
+{
+    while (*text) {
+        size_t length = strcspn(text, "\n\t");
+        SCOPED_FREE char *part = xasprintf("%.*s", (int)length, text);
+
+        text_append_printable(out, part);
+        text += length;
+        if (*text)
+            buffer_append_byte(out, (uint8_t)*text++);
+    }
+    if (!out->size || out->data[out->size - 1] != '\n')
+        buffer_append_byte(out, '\n');
+}
+
+void trace_print_error(const struct error *error)
+{
+    const char *label = strstr(error->message, "ERROR: ");
+    SCOPED_BUFFER(text);
+
+    if (!label || label > strchrnul(error->message, '\n'))
+        buffer_append_string(&text, "ERROR: ");
+    append_lines(&text, error->message);
+    if (error->hint) {
+        buffer_append_string(&text, "HINT: ");
+        append_lines(&text, error->hint);
+    }
+    trace_print_messages(text.data, text.size);
+}
+
+/* A pipe is opened anew, to be written without blocking and with no effect on its other writers. */
+static int open_standard_output(void)
+{
+    struct stat status;
+    int fd = -1;
+
+    if (fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode))
+        fd = open("/proc/self/fd/1", O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 ? fd : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+}
+
+struct error *trace_console_open(struct trace_console *console, const char *path)
+{
+    *console = (struct trace_console){
+        .output_fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)
+                          : open_standard_output(),
+        .output_name = path ? path : "standard output",
+        .signal_fd = -1,
+        .reminder_fd = -1,
+    };
+    if (console->output_fd < 0)
+        return error_system(errno, "Failed to open output file: \"%s\"", console->output_name);
+    return NULL;
+}
+
+void trace_console_close(struct trace_console *console)
+{
+    fd_close(&console->output_fd);
+    fd_close(&console->signal_fd);
+    fd_close(&console->reminder_fd);
+}
+
+struct error *trace_console_catch_signals(struct trace_console *console, const struct plan *plan)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGUSR1);
+    for (size_t i = 0; i < plan->program_count; i++) {
+        struct attach_points points = plan->programs[i].points;
+
+        for (size_t j = 0; j < points.count && points.items[j].kind == PROBE_SELF; j++)
+            sigaddset(&signals, attach_point_signal(&points.items[j]));
+    }
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    console->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    console->reminder_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (console->signal_fd < 0 || console->reminder_fd < 0)
+        return error_system(errno, "cannot watch for signals");
+    return NULL;
+}
+
+static void read_signal_fd(struct trace_console *console)
+{
+    struct signalfd_siginfo info;
+
+    while (read(console->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+        uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+        if (info.ssi_signo != SIGINT && info.ssi_signo != SIGTERM)
+            sigaddset(&console->pending, (int)info.ssi_signo);
+        else if (!console->interrupted_at)
+            console->interrupted_at = now;
+        else if (now > console->interrupted_at + ECHO_NS)
+            console->is_insistent = true;
+    }
+}
+
+void trace_console_read_signals(struct trace_console *console)
+{
+    eventfd_read(console->reminder_fd, &(eventfd_t){0});
+    read_signal_fd(console);
+}
+
+static struct error *wait_for_reader(struct trace_console *console)
+{
+    struct pollfd fds[] = {{console->output_fd, POLLOUT, 0}, {console->signal_fd, POLLIN, 0}};
+
+    if (console->is_insistent)
+        return error_new("interrupted twice while nothing was reading %s", console->output_name);
+    if (poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents) {
+        read_signal_fd(console);
+        eventfd_write(console->reminder_fd, 1);
+    }
+    return NULL;
+}
+
+static struct error *write_output(struct trace_console *console, const char *data, size_t size)
+{
+    while (size) {
+        ssize_t written = write(console->output_fd, data, size);
+
+        if (written >= 0) {
+            data += written;
+            size -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            TRY(wait_for_reader(console));
+        } else if (errno != EINTR) {
+            return error_system(errno, "cannot write %s", console->output_name);
+        }
+    }
+    return NULL;
+}
+
+static struct error *write_stream(void *context, enum trace_stream stream, const void *data,
+                                  size_t size)
+{
+    if (stream == TRACE_OUTPUT)
+        return write_output(context, data, size);
+    trace_print_messages(data, size);
+    return NULL;
+}
+
+struct trace_sink trace_console_sink(struct trace_console *console)
+{
+    return (struct trace_sink){write_stream, console};
+}

@@ -1,3 +1,6 @@
+add_executable(script_fuzzer EXCLUDE_FROM_ALL fuzz/script_fuzzer.c)
+target_link_libraries(script_fuzzer PRIVATE engine -fsanitize=fuzzer)
+
 # Each unit/NAME_test.c is a cmocka program. They are built by the target `unit-tests`.
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)

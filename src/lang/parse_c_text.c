@@ -12,7 +12,6 @@ bool parser_at_c_text(const struct parser *parser)
 static uint32_t directive_end(const struct source *source, uint32_t at)
 {
     const char *text = source->text;
-    uint32_t end = at;
 
     while (text[at] && text[at] != '\n') {
         uint32_t next =
@@ -22,11 +21,9 @@ static uint32_t directive_end(const struct source *source, uint32_t at)
             break;
         if (next == at)
             next += text[at] == '\\' && text[at + 1] ? 2 : 1;
-        if (text[at] != ' ' && text[at] != '\t')
-            end = next;
         at = next;
     }
-    return end;
+    return at;
 }
 
 /* directive = "#" REST_OF_LINE */

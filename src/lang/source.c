@@ -9,6 +9,13 @@ enum {
     NOTE_LIMIT = 8,
 };
 
+static size_t without_returns(const char *text, size_t length)
+{
+    while (length && text[length - 1] == '\r')
+        length--;
+    return length;
+}
+
 const struct source *source_new(struct arena *arena, const char *name, const char *text,
                                 size_t size)
 {
@@ -16,9 +23,12 @@ const struct source *source_new(struct arena *arena, const char *name, const cha
     size_t length = 0;
 
     for (size_t i = size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0; i < size; i++) {
-        if (text[i] != '\r' || i + 1 == size || text[i + 1] != '\n')
-            copy[length++] = text[i];
+        if (text[i] == '\n')
+            length = without_returns(copy, length);
+        copy[length++] = text[i];
     }
+    length = without_returns(copy, length);
+    copy[length] = '\0';
     return ARENA_NEW(arena, struct source, arena_strdup(arena, name), copy, length);
 }
 

@@ -40,6 +40,13 @@ void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size
         (vector)->count = resized;                                          \
     } while (0)
 
+/* Gives back the room to grow. */
+#define VECTOR_FIT(vector)                                                               \
+    ((vector)->count ? (void)((vector)->items = xreallocarray(                           \
+                                  (vector)->items, (vector)->capacity = (vector)->count, \
+                                  sizeof(*(vector)->items)))                             \
+                     : (void)0)
+
 #define VECTOR_SORT(vector, compare)                                                    \
     ((vector)->count > 1                                                                \
          ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), (compare)) \

@@ -248,6 +248,9 @@ struct dwarf_lines *dwarf_lines_open(const struct dwarf_unit *unit)
     cursor_start(&cursor, section, lines->program_start, lines->program_end);
     while (index_sequence(lines, &cursor))
         continue;
+    VECTOR_FIT(&lines->files.paths);
+    VECTOR_FIT(&lines->pieces);
+    VECTOR_FIT(&lines->by_address.rows);
     return lines;
 }
 

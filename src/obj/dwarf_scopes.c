@@ -155,6 +155,10 @@ static void scan_unit(struct dwarf_scopes *scopes, struct dwarf_unit *unit, bool
         else if (!die.tag)
             close_level(scopes, &scan, offset);
     }
+    VECTOR_FIT(&scopes->skipped.rows);
+    VECTOR_FIT(&scopes->functions);
+    VECTOR_FIT(&scopes->by_address.rows);
+    VECTOR_FIT(&scopes->containers);
 }
 
 struct dwarf_scopes *dwarf_scopes_scan(struct dwarf_unit *unit)

@@ -61,10 +61,26 @@ static uint8_t field_of(uint64_t attribute)
     return DIE_FIELD_COUNT;
 }
 
+static bool is_padding(struct attribute attribute)
+{
+    return attribute.field == DIE_FIELD_COUNT && attribute.form.size >= 0;
+}
+
+/* Most attributes are of no use to us, and a run of them is stepped over as one. */
+static bool join_unused(struct attribute *last, struct attribute next)
+{
+    int size = last->form.size + next.form.size;
+
+    if (!is_padding(*last) || !is_padding(next) || size > INT8_MAX)
+        return false;
+    last->form.size = (int8_t)size;
+    return true;
+}
+
 static bool read_attributes(struct dwarf_unit *unit, struct cursor *cursor,
                             struct abbreviation *abbreviation)
 {
-    while (abbreviation->attribute_count < ATTRIBUTES_EACH_LIMIT) {
+    for (size_t count = 0; count < ATTRIBUTES_EACH_LIMIT; count++) {
         struct reader *reader = cursor_reader(cursor);
         uint64_t name = reader_uleb(reader);
         uint64_t form = reader_uleb(reader);
@@ -81,6 +97,9 @@ static bool read_attributes(struct dwarf_unit *unit, struct cursor *cursor,
         else
             abbreviation->size = (int16_t)(abbreviation->size + attribute.form.size);
         abbreviation->has_code |= name == DW_AT_low_pc || name == DW_AT_ranges;
+        if (abbreviation->attribute_count &&
+            join_unused(&VECTOR_LAST(&unit->attributes), attribute))
+            continue;
         abbreviation->attribute_count++;
         VECTOR_PUSH(&unit->attributes, attribute);
     }
@@ -138,7 +157,7 @@ static void read_fields(const struct dwarf_unit *unit, struct cursor *cursor,
     for (size_t i = 0; i < abbreviation->attribute_count; i++) {
         struct attribute attribute = unit->attributes.items[abbreviation->first_attribute + i];
 
-        if (attribute.field == DIE_FIELD_COUNT && attribute.form.size >= 0) {
+        if (is_padding(attribute)) {
             cursor_skip(cursor, (uint64_t)attribute.form.size);
             continue;
         }

@@ -4,7 +4,7 @@
 
 /* With the section cache, these make the budget. */
 static const size_t TOTAL_MEMORY_LIMIT = 13 * MIB;
-static const size_t OBJECT_MEMORY_LIMIT = 10 * MIB;
+static const size_t OBJECT_MEMORY_LIMIT = 8 * MIB;
 static const size_t DESCRIPTOR_LIMIT = 96;
 static const uint64_t BATCH_TIME_LIMIT = 10 * NS_PER_SECOND;
 static const uint64_t TIME_PER_OFFSET = 100 * NS_PER_US;

@@ -40,17 +40,23 @@ function(embed_file symbol path)
 endfunction()
 
 find_program(BPF_COMPILER NAMES clang REQUIRED)
-set(bpf_source ${CMAKE_SOURCE_DIR}/src/sample/kernel/sampler.bpf.c)
-set(bpf_object ${CMAKE_BINARY_DIR}/sampler.bpf.o)
-add_custom_command(
-  OUTPUT ${bpf_object}
-  COMMAND ${BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror
-          -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=
-          -I${CMAKE_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-          -MD -MF ${bpf_object}.d -c ${bpf_source} -o ${bpf_object}
-  DEPENDS ${bpf_source}
-  DEPFILE ${bpf_object}.d)
-embed_file(sampler_bpf ${bpf_object})
+# Builds src/`folder`/kernel/`name`.bpf.c, and embeds it as `name`_bpf.
+function(embed_bpf folder name)
+  set(bpf_source ${CMAKE_SOURCE_DIR}/src/${folder}/kernel/${name}.bpf.c)
+  set(bpf_object ${CMAKE_BINARY_DIR}/${name}.bpf.o)
+  add_custom_command(
+    OUTPUT ${bpf_object}
+    COMMAND ${BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror
+            -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=
+            -I${CMAKE_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -MD -MF ${bpf_object}.d -c ${bpf_source} -o ${bpf_object}
+    DEPENDS ${bpf_source}
+    DEPFILE ${bpf_object}.d)
+  embed_file(${name}_bpf ${bpf_object})
+endfunction()
+
+embed_bpf(sample sampler)
+embed_bpf(trace stacks)
 embed_file(flame_script ${CMAKE_SOURCE_DIR}/src/format/flame.js)
 embed_file(flame_style ${CMAKE_SOURCE_DIR}/src/format/flame.css)
 

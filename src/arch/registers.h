@@ -3,6 +3,7 @@
  *
  * An architecture's header defines:
  *   ARCH_ELF_MACHINE, ARCH_REGISTER_COUNT (a power of two), ARCH_WORD (bytes);
+ *   ARCH_USER_ADDRESS_BITS;
  *   ARCH_SP, ARCH_FP, ARCH_RESULT, and ARCH_SPARE, one more saved register that rules rely on;
  *   the layouts of saved registers: ARCH_SIGNAL_*, ARCH_PERF_* and ARCH_TASK_*;
  *   arch_is_kernel_address, arch_is_in_syscall and arch_task_is_native. */

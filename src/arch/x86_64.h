@@ -24,6 +24,7 @@ enum {
     ARCH_ELF_MACHINE = 62,
     ARCH_REGISTER_COUNT = 16,
     ARCH_WORD = 8,
+    ARCH_USER_ADDRESS_BITS = 47, /* unless a program asks for more */
     ARCH_SP = RSP,
     ARCH_FP = RBP,
     ARCH_RESULT = RAX,

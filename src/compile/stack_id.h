@@ -11,7 +11,11 @@ enum {
     /* The low bits count the frames, and the rest tell stacks apart. 0 is the empty stack. */
     STACK_DEPTH_BITS = 11,
     STACK_DEPTH_LIMIT = 1024,
+    /* From this bit on, a kernel stack's limit says how many frames to skip. That is 1, the
+     * function's own, in programs whose context has no registers: raw tracepoints, fentry and the
+     * like. */
+    STACK_SKIP_SHIFT = 16,
     /* What those functions may take of the kernel's 512 bytes of stack and 8 frames. */
-    STACK_LIBRARY_BYTES = 320,
-    STACK_LIBRARY_FRAMES = 6,
+    STACK_LIBRARY_BYTES = 224,
+    STACK_LIBRARY_FRAMES = 5,
 };

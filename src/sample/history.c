@@ -18,6 +18,19 @@ struct task_id perf_record_read_task(struct reader *reader)
                                                   : (struct task_id){pid, tid};
 }
 
+struct perf_event_attr history_attributes(void)
+{
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+    };
+}
+
 uint64_t history_time(const struct perf_event_header *header)
 {
     struct reader body = perf_record_body(header);

@@ -5,6 +5,8 @@
 #include "sample/record.h"
 #include "sys/perf_event.h"
 
+struct perf_event_attr history_attributes(void);
+
 /* The time of a record from an event with PERF_SAMPLE_TID, PERF_SAMPLE_TIME and `sample_id_all`. */
 uint64_t history_time(const struct perf_event_header *header);
 /* Fills all of `record` but its time. Returns false for a record of any other kind. */

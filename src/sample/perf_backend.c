@@ -74,7 +74,7 @@ static bool follow(struct session *session, int tid)
     VECTOR_EACH (rings, &session->rings) {
         struct perf_scope scope = session_scope(session, tid, rings->cpu);
 
-        if (session_add_event(session, session_history_attributes(), scope, rings,
+        if (session_add_event(session, history_attributes(), scope, rings,
                               (struct open_event){.role = ROLE_HISTORY}) < 0)
             return false;
         for (uint32_t index = 0; index < session->request.event_count; index++)

@@ -75,19 +75,6 @@ struct perf_event_attr session_sampling_attributes(const struct session *session
     return attributes;
 }
 
-struct perf_event_attr session_history_attributes(void)
-{
-    return (struct perf_event_attr){
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-    };
-}
-
 struct perf_scope session_scope(const struct session *session, int tid, int cpu)
 {
     if (tid < 0 && session->cgroup_fd >= 0)

@@ -1,8 +1,8 @@
 /* What the two samplers have in common: rings, and the events that write to them. */
 #pragma once
 
+#include "sample/history.h"
 #include "sample/kernel/shared.h"
-#include "sample/record.h"
 #include "sample/request.h"
 #include "sys/host.h"
 #include "sys/perf_event.h"
@@ -77,7 +77,6 @@ void session_close_rings(struct session *session);
  * events are by default sampled every time. */
 struct perf_event_attr session_sampling_attributes(const struct session *session, uint32_t event,
                                                    bool is_cheap);
-struct perf_event_attr session_history_attributes(void);
 
 /* The scope of an event on a thread and its descendants, or, for -1, on the target's CPUs. */
 struct perf_scope session_scope(const struct session *session, int tid, int cpu);

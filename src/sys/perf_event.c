@@ -36,7 +36,14 @@ bool perf_ring_open(struct perf_ring *ring, int cpu, size_t size, size_t wake_si
         .watermark = 1,
         .wakeup_watermark = (uint32_t)wake_size,
     };
-    SCOPED_FD fd = perf_event_open(&owner, (struct perf_scope){.cpu = cpu});
+
+    return perf_ring_open_event(ring, &owner, (struct perf_scope){.cpu = cpu}, size);
+}
+
+bool perf_ring_open_event(struct perf_ring *ring, const struct perf_event_attr *attributes,
+                          struct perf_scope scope, size_t size)
+{
+    SCOPED_FD fd = perf_event_open(attributes, scope);
 
     if (fd < 0)
         return false;

@@ -29,6 +29,9 @@ struct perf_ring {
 /* A ring for one CPU that events are then directed into. It wakes its reader each time
  * `wake_size` bytes have come. `size` is a power of two. Sets errno on failure. */
 bool perf_ring_open(struct perf_ring *ring, int cpu, size_t size, size_t wake_size);
+/* The ring of one event, which it opens. */
+bool perf_ring_open_event(struct perf_ring *ring, const struct perf_event_attr *attributes,
+                          struct perf_scope scope, size_t size);
 void perf_ring_close(struct perf_ring *ring);
 
 /* Looks for what has been written since the last call. */

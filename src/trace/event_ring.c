@@ -1,5 +1,7 @@
 #include "trace/event_ring.h"
 
+#include "compile/plan.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -118,9 +120,14 @@ size_t event_ring_choose_size(const struct plan *plan)
 
 struct error *event_ring_open(struct event_ring *ring, int fd, size_t size, const struct plan *plan)
 {
+    return event_ring_map(ring, fd, size, largest_record(plan) - BPF_RINGBUF_HDR_SZ);
+}
+
+struct error *event_ring_map(struct event_ring *ring, int fd, size_t size, size_t largest_event)
+{
     /* The kernel offers the data twice in a row. Only one event can reach into the second copy, and
      * every page that is mapped counts as ours. */
-    size_t overhang = largest_record(plan) < size ? largest_record(plan) : size;
+    size_t overhang = record_size(largest_event) < size ? record_size(largest_event) : size;
     size_t page = page_size(), mapped_size = page + size + overhang;
     void *consumer = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     uint8_t *producer = mmap(NULL, mapped_size, PROT_READ, MAP_SHARED, fd, (off_t)page);

@@ -1,7 +1,11 @@
 /* The reading end of the ring buffer through which programs send events. */
 #pragma once
 
-#include "compile/plan.h"
+#include "base/error.h"
+
+#include <stdint.h>
+
+struct plan;
 
 struct event_ring {
     uint64_t *consumer_position;
@@ -19,6 +23,9 @@ size_t event_ring_choose_size(const struct plan *plan);
 /* A ring that is all zeros stays empty. */
 struct error *event_ring_open(struct event_ring *ring, int fd, size_t size,
                               const struct plan *plan) MUST_CHECK;
+/* The same for a ring of other messages. */
+struct error *event_ring_map(struct event_ring *ring, int fd, size_t size,
+                             size_t largest_event) MUST_CHECK;
 void event_ring_close(struct event_ring *ring);
 
 /* Looks for what has been sent since the last call, and returns how many bytes wait. */

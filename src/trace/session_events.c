@@ -15,7 +15,7 @@ enum {
     OUTPUT_BATCH = 64 * KIB,
     /* Telling the kernel of each event would fight over a cache line with every writer. */
     RELEASE_BATCH = 16 * KIB,
-    OWN_FD_COUNT = 3,
+    OWN_FD_COUNT = 2,
 };
 
 static const uint64_t NAP_NS = 250 * NS_PER_US;
@@ -178,8 +178,6 @@ static struct error *wait_for(struct trace_session *session, struct pollfd *fds,
         return error_system(errno, "cannot wait for events");
     if (wants_waking && ready > 0)
         shared_store(flags, BPF_RB_NO_WAKEUP);
-    if (ready > 0 && fds[1].revents)
-        stacks_update(session->stacks);
     for (size_t i = OWN_FD_COUNT; ready > 0 && i < count; i++)
         *is_host_ready |= fds[i].revents != 0;
     return NULL;
@@ -189,7 +187,6 @@ struct error *trace_session_follow(struct trace_session *session, const int *hos
 {
     struct pollfd fds[OWN_FD_COUNT + TRACE_HOST_FD_LIMIT] = {
         {.events = POLLIN},
-        {.fd = stacks_fd(session->stacks), .events = POLLIN},
         {.fd = session->packets ? packets_fd(session->packets) : -1, .events = POLLIN},
     };
     uint64_t pause_ns = 0;

@@ -12,16 +12,13 @@ struct stacks_options {
     const char *debug_folders; /* separated by colons, or NULL */
 };
 
-/* Does only what the plan needs, which may be nothing. */
+/* Does only what the plan needs, which may be nothing. The plan and the folders must outlive it. */
 struct error *stacks_open(const struct plan *plan, const struct stacks_options *options,
                           struct stacks **stacks) MUST_CHECK;
 void stacks_close(struct stacks *stacks);
 /* For loading the plan's programs. NULL if they call no prebuilt function. */
 struct ebpf_library *stacks_library(struct stacks *stacks);
 
-/* Becomes readable when `stacks_update` has work, or is -1. Naming updates too, when it must. */
-int stacks_fd(const struct stacks *stacks);
-void stacks_update(struct stacks *stacks);
 /* Appends a line for each kind of loss so far: stacks that were lost or cut short. */
 void stacks_append_notices(struct stacks *stacks, struct buffer *out);
 

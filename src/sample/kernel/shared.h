@@ -103,3 +103,27 @@ struct bpf_sample {
     __u64 copied;
     char name[16];
 };
+
+enum {
+    WINDOW_SIZE = 512,
+    FRAME_CAPACITY = KERNEL_DEPTH_LIMIT + UNWIND_DEPTH_LIMIT
+};
+
+/* One sample in the making. */
+struct scratch {
+    struct unwind_state state;
+    struct bpf_mapping mapping; /* of the latest frame */
+    struct bpf_mapping previous_mapping;
+    __u64 epoch; /* of the tables, when the walk began */
+    __u64 task_registers[ARCH_TASK_WORDS];
+    int outcome;
+    /* Some of the stack. One read of this much costs about what one of a word does. */
+    __u64 window_address;
+    __u64 window_size;
+    __u64 window[WINDOW_SIZE / sizeof(__u64)];
+    __u64 cursor; /* of a loop; the verifier would follow each value of one on the stack */
+    /* The message. What every sample touches is together, up to here. */
+    struct bpf_sample sample;
+    __u64 frames[FRAME_CAPACITY + sizeof(struct unwind_state) / sizeof(__u64)];
+    struct bpf_piece piece;
+};

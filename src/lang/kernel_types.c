@@ -141,8 +141,7 @@ static struct module *next_module(struct kernel_types *types, const char *only,
 static struct module *find(struct kernel_types *types, const char *only, unsigned kind,
                            const char *name, uint32_t *id)
 {
-    EACH_MODULE(module, types, only)
-    {
+    EACH_MODULE (module, types, only) {
         *id = btf_file_find(module->types.file, kind, name);
         if (*id)
             return module;
@@ -177,8 +176,7 @@ const struct type *kernel_types_find(struct kernel_types *types, const char *nam
 const struct type *kernel_types_find_constant(struct kernel_types *types, const char *name,
                                               uint64_t *value)
 {
-    EACH_MODULE(module, types, NULL)
-    {
+    EACH_MODULE (module, types, NULL) {
         uint32_t id = btf_file_find_enumerator(module->types.file, name, value);
 
         if (id)
@@ -233,8 +231,7 @@ void kernel_types_each_function(struct kernel_types *types,
                                               const struct kernel_function *function),
                                 void *context)
 {
-    EACH_MODULE(module, types, NULL)
-    {
+    EACH_MODULE (module, types, NULL) {
         const struct btf_file *file = module->types.file;
 
         for (uint32_t id = btf_file_first_id(file); id < btf_file_end_id(file); id++)
@@ -296,8 +293,7 @@ void kernel_types_each_name(struct kernel_types *types,
 {
     SCOPED_BUFFER(name);
 
-    EACH_MODULE(module, types, NULL)
-    {
+    EACH_MODULE (module, types, NULL) {
         const struct btf_file *file = module->types.file;
 
         for (uint32_t id = btf_file_first_id(file); id < btf_file_end_id(file); id++) {

@@ -288,8 +288,7 @@ static void build_index(const struct btf_file *file, unsigned kind, struct name_
     for (index->mask = 1; index->mask < count * 2;)
         index->mask = index->mask * 2 + 1;
     index->slots = xcalloc(index->mask + 1, sizeof(*index->slots));
-    EACH_OF_KIND(id, file, kind)
-    {
+    EACH_OF_KIND (id, file, kind) {
         uint32_t *slot = find_slot(file, index, name_of(file, id));
 
         if (!*slot)
@@ -308,9 +307,9 @@ uint32_t btf_file_find(struct btf_file *file, unsigned kind, const char *name)
         build_index(file, kind, index);
     if (index->slots)
         return *find_slot(file, index, name);
-    EACH_OF_KIND(id, file, kind)
-    if (same_text(name_of(file, id), name))
-        return id;
+    EACH_OF_KIND (id, file, kind)
+        if (same_text(name_of(file, id), name))
+            return id;
     return 0;
 }
 
@@ -332,8 +331,7 @@ const char *btf_file_enumerator(const struct btf_file *file, const struct btf_ty
 
 uint32_t btf_file_find_enumerator(const struct btf_file *file, const char *name, uint64_t *value)
 {
-    EACH_OF_KIND(id, file, BTF_KIND_ENUM)
-    {
+    EACH_OF_KIND (id, file, BTF_KIND_ENUM) {
         const struct btf_type *type = btf_file_type(file, id);
         uint64_t found;
 

@@ -16,3 +16,16 @@ foreach(source ${unit_tests})
   target_compile_definitions(${name} PRIVATE TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
   add_dependencies(unit-tests ${name})
 endforeach()
+
+# The object that ebpf_load_test links with its programs.
+set(symbol test_library)
+set(path ${CMAKE_CURRENT_BINARY_DIR}/ebpf_library.bpf.o)
+add_custom_command(
+  OUTPUT ${path}
+  COMMAND ${BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror
+          -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/unit/fixtures/ebpf_library.bpf.c -o ${path}
+  DEPENDS unit/fixtures/ebpf_library.bpf.c)
+configure_file(${CMAKE_SOURCE_DIR}/cmake/embed.S.in ${symbol}.S @ONLY)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${symbol}.S PROPERTIES OBJECT_DEPENDS ${path})
+target_sources(ebpf_load_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.S)

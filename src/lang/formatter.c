@@ -41,6 +41,8 @@ static bool opens_block(const struct taken_token *token)
 
 static int bracket_step(const struct formatter *formatter, const struct taken_token *token)
 {
+    if (token->role == ROLE_PROBE)
+        return 0;
     if (is(formatter, token, "(") || is(formatter, token, "["))
         return 1;
     return is(formatter, token, ")") || is(formatter, token, "]") ? -1 : 0;

@@ -15,12 +15,13 @@ import profilers
 import slowdown
 import tables
 import top
+import tracing
 import usage
 import workloads
 
 SHORT_SECONDS = 5
 TOOLS = ["bpf", "perf", "peer"]
-MEASUREMENTS = ["short", "long", "compressed", "split", "slowdown", "top"]
+MEASUREMENTS = ["short", "long", "compressed", "split", "slowdown", "top", "trace"]
 ONE_PROCESS = [name for name in workloads.WORKLOADS if name != "make"]
 PLANS: dict[str, dict[str, object]] = {
     "full": {"rounds": 3, "long_workloads": ONE_PROCESS, "pairs": 500},
@@ -43,6 +44,7 @@ def parse_options() -> argparse.Namespace:
     add_list("--tools", TOOLS, "hotline's two samplers, and the peer")
     add_list("--workloads", list(workloads.WORKLOADS), "what to profile")
     add_list("--long-workloads", list(workloads.WORKLOADS), "which of those also run for 60 s")
+    add_list("--trace-parts", tracing.PARTS, "what to measure of the tracer")
     add_count("--rounds", "of the 5 s runs")
     add_count("--long-rounds", "of the 60 s runs", default=1)
     add_count("--pairs", "of slices, for the slowdown")
@@ -71,6 +73,7 @@ class Bench:
         self.failures: list[str] = []
         self.peer = find_peer()
         self.hotline = os.environ.get("HOTLINE", "build/hotline")
+        self.tracing = tracing.Tracing(self.hotline, self.cache, options.rounds, self.step)
         self.profilers = [
             profilers.peer(self.peer) if tool == "peer" else profilers.hotline(self.hotline, tool)
             for tool in options.tools
@@ -153,6 +156,10 @@ class Bench:
         with self.step("top, keys"):
             figures.tours = top.tours(self.hotline, self.cache)
 
+    def trace(self) -> None:
+        with self.step("trace"):
+            self.tracing.measure(self.options.trace_parts)
+
     def conditions(self) -> str:
         processor = kernel.fields("/proc/cpuinfo").get("model name", platform.machine())
         return (
@@ -177,7 +184,8 @@ def main() -> int:
     except KeyboardInterrupt:
         bench.failures.append("interrupted")
     failures = [f"**Failed:** {failure}\n" for failure in bench.failures]
-    text = "\n".join([bench.conditions(), "", tables.markdown(bench.results), *failures])
+    tracer = [bench.tracing.markdown()] if "trace" in options.measure else []
+    text = "\n".join([bench.conditions(), "", tables.markdown(bench.results), *tracer, *failures])
     print(text)
     (bench.cache / "results.md").write_text(text)
     return 1 if bench.failures else 0

@@ -50,11 +50,15 @@ static char *take_string(struct strings *strings)
     return text;
 }
 
-static const struct source *take_source(struct arena *arena, struct strings *strings)
+/* A header that two paths led to stays one source, as `#pragma once` needs. */
+static const struct source *take_source(struct trace_bundle *bundle, struct strings *strings)
 {
     const char *name = take_string(strings), *text = take_string(strings);
 
-    return source_new(arena, name, text, strlen(text));
+    VECTOR_EACH (entry, &bundle->archive.entries)
+        if (strcmp(entry->source->name, name) == 0)
+            return entry->source;
+    return source_new(&bundle->arena, name, text, strlen(text));
 }
 
 struct error *trace_bundle_read(struct trace_bundle *bundle)
@@ -73,11 +77,11 @@ struct error *trace_bundle_read(struct trace_bundle *bundle)
                           "make it again with --aot");
     for (char *argument; *(argument = take_string(&strings));)
         VECTOR_PUSH(&bundle->arguments, argument);
-    bundle->script = take_source(&bundle->arena, &strings);
+    bundle->script = take_source(bundle, &strings);
     while (strings.next < strings.end) {
         const char *request = take_string(&strings);
 
-        source_archive_add(&bundle->archive, request, take_source(&bundle->arena, &strings));
+        source_archive_add(&bundle->archive, request, take_source(bundle, &strings));
     }
     bundle->archive.is_sealed = true;
     return NULL;

@@ -140,7 +140,8 @@ static struct error *parse_c(struct trace_job *job)
         &job->arena, struct c_options, .include_folders = settings->include_folders.list.items,
         .include_folder_count = settings->include_folders.list.count,
         .includes = settings->includes.list.items, .include_count = settings->includes.list.count,
-        .kernel = machine_target(job->machine)->kernel, .warnings = &job->warnings);
+        .kernel = machine_target(job->machine)->kernel, .archive = job->archive,
+        .warnings = &job->warnings);
 
     return c_definitions_parse(&job->arena, job->script.c_text, job->script.c_text_count, options,
                                &job->definitions);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lang/kernel_types.h"
-#include "lang/source.h"
+#include "lang/source_archive.h"
 
 struct c_definitions;
 
@@ -13,6 +13,7 @@ struct c_options {
     size_t include_count;
     /* Supplies the types that the text uses without defining. May be NULL. */
     struct kernel_types *kernel;
+    struct source_archive *archive; /* for headers; may be NULL */
     struct buffer *warnings;
 };
 

@@ -12,6 +12,14 @@ void source_archive_add(struct source_archive *archive, const char *request,
         VECTOR_PUSH(&archive->entries, (struct archived_source){request, source, false});
 }
 
+const struct source *source_archive_find(const struct source_archive *archive, const char *request)
+{
+    for (size_t i = 0; archive && i < archive->entries.count; i++)
+        if (strcmp(archive->entries.items[i].request, request) == 0)
+            return archive->entries.items[i].source;
+    return NULL;
+}
+
 const struct source *source_archive_take(struct source_archive *archive, const char *request)
 {
     VECTOR_EACH (entry, &archive->entries) {

@@ -27,5 +27,7 @@ static inline bool source_archive_is_sealed(const struct source_archive *archive
 /* Copies neither the request nor the source. Does nothing if `archive` is NULL. */
 void source_archive_add(struct source_archive *archive, const char *request,
                         const struct source *source);
+/* The first source that was added for the request, or NULL. `archive` may be NULL. */
+const struct source *source_archive_find(const struct source_archive *archive, const char *request);
 /* Each call gives the next source that was added for the request, and then NULL. */
 const struct source *source_archive_take(struct source_archive *archive, const char *request);

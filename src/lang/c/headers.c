@@ -61,10 +61,9 @@ static const struct source *load_builtin(struct c_headers *headers, const char *
                      arena_printf(headers->unit->arena, "<built-in %s>", name), text, strlen(text));
 }
 
-static const struct source *load(struct c_headers *headers, const char *folder,
-                                 const struct c_inclusion *inclusion)
+static const struct source *read_file(struct c_headers *headers, const char *path,
+                                      const struct c_inclusion *inclusion)
 {
-    SCOPED_FREE char *path = xasprintf("%s%s%s", folder, *folder ? "/" : "", inclusion->name);
     SCOPED_FD fd = open_regular_file(path);
     SCOPED_BUFFER(text);
     struct stat status;
@@ -84,6 +83,21 @@ static const struct source *load(struct c_headers *headers, const char *folder,
     entry->pointer =
         (void *)source_new(headers->unit->arena, path, buffer_string(&text), text.size);
     return entry->pointer;
+}
+
+static const struct source *load(struct c_headers *headers, const char *folder,
+                                 const struct c_inclusion *inclusion)
+{
+    SCOPED_FREE char *path = xasprintf("%s%s%s", folder, *folder ? "/" : "", inclusion->name);
+    struct source_archive *archive = headers->unit->options.archive;
+    const struct source *source = source_archive_find(archive, path);
+
+    if (source || source_archive_is_sealed(archive))
+        return source;
+    source = read_file(headers, path, inclusion);
+    if (source && archive)
+        source_archive_add(archive, arena_strdup(headers->unit->arena, path), source);
+    return source;
 }
 
 static const struct source *load_beside(struct c_headers *headers,

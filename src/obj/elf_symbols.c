@@ -335,3 +335,26 @@ bool elf_symbols_name_of(const struct elf_symbols *table, uint64_t index, struct
     remove_version(name);
     return true;
 }
+
+void elf_symbols_each(const struct elf_symbols *table,
+                      void (*visit)(void *context, const char *name, const Elf64_Sym *entry),
+                      void *context)
+{
+    const struct elf_file *file = table->file;
+    SCOPED_BUFFER(entries);
+    SCOPED_BUFFER(strings);
+
+    if (!elf_file_load(file, table->entries.offset, table->entries.size, &entries) ||
+        !elf_file_load(file, table->strings.offset, table->strings.size, &strings))
+        return;
+
+    struct reader reader = reader_of(entries.data, entries.size, file->big_endian);
+    const char *names = buffer_string(&strings);
+
+    while (reader_left(&reader) >= entry_size(file)) {
+        Elf64_Sym entry = read_entry(file, &reader);
+
+        if (entry.st_shndx != SHN_UNDEF && entry.st_name && entry.st_name < strings.size)
+            visit(context, names + entry.st_name, &entry);
+    }
+}

@@ -27,3 +27,8 @@ bool elf_symbols_find(struct elf_symbols *table, uint64_t address, enum symbol_m
 
 /* The name of the symbol that a relocation refers to by `index`. */
 bool elf_symbols_name_of(const struct elf_symbols *table, uint64_t index, struct buffer *name);
+
+/* Every defined symbol, of data too. The name lasts only for the call. */
+void elf_symbols_each(const struct elf_symbols *table,
+                      void (*visit)(void *context, const char *name, const Elf64_Sym *entry),
+                      void *context);

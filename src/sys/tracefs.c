@@ -15,7 +15,7 @@ enum {
     LISTED_LIMIT = 120
 };
 
-static int open_in_detached_mount(void)
+static int open_in_detached_mount(const char *name, int flags)
 {
     SCOPED_FD context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
 
@@ -24,14 +24,25 @@ static int open_in_detached_mount(void)
 
     SCOPED_FD root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
 
-    return root < 0 ? -1 : openat(root, "events", FOLDER_FLAGS);
+    return root < 0 ? -1 : openat(root, name, flags);
+}
+
+static int open_in_tracefs(const char *name, int flags)
+{
+    SCOPED_FREE char *path = xasprintf("/sys/kernel/tracing/%s", name);
+    int fd = open(path, flags);
+
+    return fd >= 0 ? fd : open_in_detached_mount(name, flags);
+}
+
+int tracefs_open_file(const char *name)
+{
+    return open_in_tracefs(name, O_RDONLY | O_CLOEXEC);
 }
 
 struct error *tracefs_open_events(int *events_fd)
 {
-    *events_fd = open("/sys/kernel/tracing/events", FOLDER_FLAGS);
-    if (*events_fd < 0)
-        *events_fd = open_in_detached_mount();
+    *events_fd = open_in_tracefs("events", FOLDER_FLAGS);
     if (*events_fd >= 0)
         return NULL;
     if (errno == ENODEV)

@@ -1,0 +1,17 @@
+/* What a tracer must know of a function's machine code before it puts a probe there. */
+#pragma once
+
+#include "arch/code.h"
+
+enum instruction_boundary {
+    AT_BOUNDARY,
+    INSIDE_INSTRUCTION,
+    BOUNDARY_UNKNOWN
+};
+
+/* `code` starts at an instruction. */
+enum instruction_boundary code_check_boundary(const struct code *code, uint64_t pc);
+/* Each address that the code puts in a register, as an indirect function's resolver does with the
+ * functions that it chooses from. */
+void code_each_address_taken(const struct code *code,
+                             void (*visit)(void *context, uint64_t address), void *context);

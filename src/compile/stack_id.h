@@ -16,6 +16,6 @@ enum {
      * like. */
     STACK_SKIP_SHIFT = 16,
     /* What those functions may take of the kernel's 512 bytes of stack and 8 frames. */
-    STACK_LIBRARY_BYTES = 224,
+    STACK_LIBRARY_BYTES = 256,
     STACK_LIBRARY_FRAMES = 5,
 };

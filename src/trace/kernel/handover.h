@@ -190,18 +190,14 @@ static long send_return_address(__u32 index, const struct part_loop *loop)
     return !send_piece(loop->slot, READ_FIELD(instance, return_instance, stack), sizeof(__u64));
 }
 
-__noinline int send_remainder(__u32 slot)
+SHARED_INLINE void send_remainder(struct scratch *scratch, __u32 slot)
 {
-    struct scratch *scratch = entry_of(&scratch_map, slot);
     struct part_loop loop = {slot, 0};
 
-    if (!scratch)
-        return 0;
     job_of(scratch)->message.state = scratch->state;
     scratch->cursor = first_return_instance();
     bpf_loop(URETPROBE_LIMIT, send_return_address, &loop, 0);
     bpf_loop(HANDOVER_LIMIT / PIECE_SIZE + 2, send_page, &loop, 0);
     loop.part = 1;
     bpf_loop(HANDOVER_LIMIT / PIECE_SIZE + 2, send_page, &loop, 0);
-    return 0;
 }

@@ -25,6 +25,7 @@ struct address_range {
 struct job {
     __u64 is_busy;
     __u64 hash;
+    struct address_range page;     /* what the piece holds of the stack, during a walk */
     struct address_range parts[2]; /* of the stack: the second when a signal has its own */
     struct address_range program;
     struct address_range heap;

@@ -3,6 +3,7 @@
  * Those that take a program's context must be static, and so are verified at each call. They leave
  * all they can to the others, which are verified once. */
 #include "trace/kernel/handover.h"
+#include "trace/kernel/quick_step.h"
 
 #define ENTRY_POINT static __noinline __attribute__((used))
 
@@ -48,7 +49,7 @@ __noinline __u64 finish_stack(__u32 slot, __u32 kind, __u64 depth)
         job->message.kind = kind;
         job->message.id = id;
         if (kind == MESSAGE_UNFINISHED_STACK)
-            send_remainder(slot);
+            send_remainder(scratch, slot);
         announce(slot);
     }
     return release_slot(job, id);
@@ -88,7 +89,7 @@ __noinline int begin_user_stack(__u32 slot)
 
     struct job *job = job_of(scratch);
 
-    scratch->sample.user_count = 0;
+    scratch->sample.user_count = job->page.end = 0;
     scratch->outcome = STEP_AT_ROOT;
     scratch->epoch = *(const volatile __u64 *)&tables->epoch;
     if (!job->message.limit || !FIELD(task, task_struct, mm, void *) ||
@@ -106,47 +107,65 @@ __noinline int begin_user_stack(__u32 slot)
     return 0;
 }
 
-/* The object is hashed too, as another library may come to have the same addresses. */
-static long visit_user_frame(__u32 index, const __u32 *slot)
+struct walk_loop {
+    struct scratch *scratch;
+    struct unwind_tables *tables;
+};
+
+SHARED_INLINE int is_in_mapping(const struct scratch *scratch)
 {
-    struct scratch *scratch = entry_of(&scratch_map, *slot);
+    __u64 address = unwind_address(&scratch->state);
+
+    return address >= scratch->mapping.start && address < scratch->mapping.end;
+}
+
+static long visit_user_frame(__u32 index, const struct walk_loop *loop)
+{
+    struct scratch *scratch = loop->scratch;
+    int id = find_rule(loop->tables, scratch);
 
     (void)index;
-    if (!scratch)
-        return 1;
-
-    __u64 depth = scratch->sample.user_count % STACK_DEPTH_LIMIT;
-    __u64 *frame = &scratch->frames[JOB_WORDS + depth];
-    __u64 pc = scratch->state.pc;
-
-    visit_frame(*slot);
-    if (scratch->outcome == WALK_NEEDS_HELP) {
-        if (unwind_address(&scratch->state) - scratch->mapping.start >=
-                scratch->mapping.end - scratch->mapping.start ||
-            !scratch->mapping.end)
-            ask_kernel(*slot);
+    if (id == RULE_MISSING) {
+        scratch->outcome = WALK_NEEDS_HELP;
+        if (!is_in_mapping(scratch))
+            ask_kernel(scratch->sample.slot);
         return scratch->outcome != STEP_MOVED;
     }
+
+    struct job *job = job_of(scratch);
+    __u64 *frame = &scratch->frames[JOB_WORDS + scratch->sample.user_count % STACK_DEPTH_LIMIT];
+    __u64 pc = scratch->state.pc;
+
+    *frame = unwind_address(&scratch->state);
+    scratch->outcome = STEP_MOVED;
+    if (step_quickly(scratch, &loop->tables->rules[id & (RULE_LIMIT - 1)]))
+        scratch->sample.user_count++;
+    else
+        scratch->outcome = apply_rule(scratch->sample.slot, id);
     *frame |= (pc - *frame) * FRAME_RETURN_MARK;
-    job_of(scratch)->hash = mix(job_of(scratch)->hash + scratch->mapping.object, *frame);
-    if (scratch->sample.user_count >= job_of(scratch)->message.limit)
+    /* Another library may come to have the same addresses. */
+    job->hash = mix(job->hash + scratch->mapping.object, *frame);
+    if (scratch->sample.user_count >= job->message.limit)
         scratch->outcome = STEP_AT_ROOT;
     return scratch->outcome != STEP_MOVED;
 }
 
 /* Returns the walk's outcome. */
-__noinline int end_walk(__u32 slot)
+__noinline int walk_frames(__u32 slot)
 {
-    const struct unwind_tables *tables = entry_of(&tables_map, 0);
+    struct unwind_tables *tables = entry_of(&tables_map, 0);
     struct scratch *scratch = entry_of(&scratch_map, slot);
 
-    if (!tables || !scratch || scratch->outcome == WALK_IS_FOREIGN)
-        return WALK_IS_FOREIGN;
+    if (!tables || !scratch)
+        return STEP_AT_ROOT;
+    if (!begin_user_stack(slot))
+        return scratch->outcome;
 
     struct job *job = job_of(scratch);
 
-    if (scratch->sample.user_count &&
-        (scratch->epoch & 1 || *(const volatile __u64 *)&tables->epoch != scratch->epoch)) {
+    /* A frame may take three visits: to a trampoline, to an unlisted mapping, and to itself. */
+    bpf_loop(3 * STACK_DEPTH_LIMIT, visit_user_frame, &(struct walk_loop){scratch, tables}, 0);
+    if (scratch->epoch & 1 || *(const volatile __u64 *)&tables->epoch != scratch->epoch) {
         begin_walk(scratch);
         scratch->outcome = WALK_NEEDS_HELP;
     }
@@ -183,10 +202,8 @@ ENTRY_POINT __u64 trace_user_stack(void *context, __u64 limit)
 
     if (!scratch)
         return 0;
-    /* A frame may take three visits: to a trampoline, to an unlisted mapping, and to itself. */
-    bpf_loop(begin_user_stack(slot) * 3 * STACK_DEPTH_LIMIT, visit_user_frame, &slot, 0);
 
-    int outcome = end_walk(slot);
+    int outcome = walk_frames(slot);
 
     if (outcome == WALK_NEEDS_HELP)
         return finish_stack(slot, MESSAGE_UNFINISHED_STACK, guess_depth(context, scratch));

@@ -65,7 +65,10 @@ def first_event(cache: Path, command: Command) -> Sample:
 
 def event_cost(cache: Path, figure: Figure, script: str, command: Command) -> Sample:
     """The figure with no target is the one without frame pointers."""
-    with firing(cache, figure.target is not None) as workload, tracing(command, "-e", script) as trace:
+    with (
+        firing(cache, figure.target is not None) as workload,
+        tracing(command, "-e", script) as trace,
+    ):
         trace.wait_until_ready()
         workload.fire(EVENTS_PER_BATCH)  # fills maps and caches
         costs = []
@@ -156,11 +159,18 @@ def figure_row(figure: Figure, ours: float, theirs: float) -> str:
 
 class Tracing:
     def __init__(
-        self, hotline: str, cache: Path, rounds: int, step: Callable[[str], AbstractContextManager[None]]
+        self,
+        hotline: str,
+        cache: Path,
+        rounds: int,
+        step: Callable[[str], AbstractContextManager[None]],
     ) -> None:
         self.cache, self.rounds, self.step = cache, rounds, step
         self.peer = shutil.which(os.environ.get("BPFTRACE", "bpftrace"))
-        self.commands = {"hotline": [hotline, "trace"], **({"peer": [self.peer]} if self.peer else {})}
+        self.commands = {
+            "hotline": [hotline, "trace"],
+            **({"peer": [self.peer]} if self.peer else {}),
+        }
         self.samples: dict[Figure, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         self.tool_starts: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
         self.tool_count = 0
@@ -178,7 +188,9 @@ class Tracing:
 
     def events(self) -> None:
         scripts = {Figure(f"Per event: {name}", "ns", 1): text for name, text in PER_EVENT.items()}
-        scripts[Figure("The same without them, where the peer's stacks are cut", "ns", None)] = STACKS
+        scripts[Figure("The same without them, where the peer's stacks are cut", "ns", None)] = (
+            STACKS
+        )
         timing = kernel.enable_bpf_timing()
         for figure, script in scripts.items():
             self.take_turns(figure.title, partial(event_cost, self.cache, figure, script))
@@ -219,7 +231,10 @@ class Tracing:
             figures = (ms, peer_ms, sooner[-1], mb, peer_mb, smaller[-1])
             lines.append(row(name, *(show(value, ",.1f") for value in figures)))
         time_ratio, memory_ratio = statistics.median(sooner), statistics.median(smaller)
-        verdicts = judged(time_ratio, ".1f", time_ratio >= 10), judged(memory_ratio, ".1f", memory_ratio >= 8)
+        verdicts = (
+            judged(time_ratio, ".1f", time_ratio >= 10),
+            judged(memory_ratio, ".1f", memory_ratio >= 8),
+        )
         return [
             "### bpftrace's tools",
             "",
@@ -239,6 +254,8 @@ class Tracing:
         if self.samples:
             lines += [row("figure", "hotline", "peer", "times better", "target"), row(*["---"] * 5)]
         for figure, values in self.samples.items():
-            ours, theirs = (statistics.median(values[name] or [nan]) for name in ("hotline", "peer"))
+            ours, theirs = (
+                statistics.median(values[name] or [nan]) for name in ("hotline", "peer")
+            )
             lines.append(figure_row(figure, ours, theirs))
         return "\n".join([*lines, "", *(self.tool_table() if self.tool_starts else [])])

@@ -21,7 +21,7 @@ Settings. Those marked * may repeat.
     after: TEXT *       one that runs once probes are attached; SIGINT follows the last
     needs: WORDS        of `kprobes`, `fentry`, `iterators` and `guest`: these cases run in guests,
                         and skip elsewhere; `kernel` runs a case both there and on the host;
-                        `linux-6.12` asks for at least that version, and any other word for a program
+                        `linux-6.12` asks for that version or later, and another word for a program
     status: NUMBER      0 by default
 
 Sections. Empty lines at the start and the end count neither in a section nor in the output.

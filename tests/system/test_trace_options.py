@@ -151,7 +151,11 @@ def test_headers_come_from_include_options(hotline, workdir):
 
 def test_listing_takes_a_pattern_a_script_or_a_program(hotline, workdir):
     (workdir / "listed.bt").write_text(f"{CALL} {{ }}")
-    for arguments in (["t:syscalls:*enter_sched_get_priority_max"], ["listed.bt"], ["-e", CALL + "{}"]):
+    for arguments in (
+        ["t:syscalls:*enter_sched_get_priority_max"],
+        ["listed.bt"],
+        ["-e", CALL + "{}"],
+    ):
         assert lines_of(hotline.run("trace", "-l", *arguments)) == [CALL]
     assert "    int policy" in lines_of(hotline.run("trace", "-lv", CALL))
 
@@ -225,7 +229,8 @@ def test_executable_runs_without_its_script_imports_and_headers(hotline, workdir
     (sources / "twice.bt").write_text("macro twice(x) { 2 * x }\n")
     (sources / "main.bt").write_text("""#include <outer.h>
         import "twice.bt";
-        begin { print((twice(ANSWER), getopt("n", 1), curtask->tgid == pid(init))); system("echo hi"); }""")
+        begin { print((twice(ANSWER), getopt("n", 1), curtask->tgid == pid(init)));
+            system("echo hi"); }""")
     built = hotline.run("trace", "--unsafe", "-I", sources, sources / "main.bt", "--aot", "tool")
     assert built.stdout == ""
     shutil.rmtree(sources)
@@ -236,4 +241,6 @@ def test_tools_are_those_of_the_source_tree(hotline):
     names = sorted(path.stem for path in (REPOSITORY / "tools").glob("*.bt"))
     rows = [line.split(maxsplit=1) for line in lines_of(hotline.run("trace", "--tools"))]
     assert sorted(name for name, _ in rows) == names
-    assert all(summary in (REPOSITORY / "tools" / f"{name}.bt").read_text() for name, summary in rows)
+    assert all(
+        summary in (REPOSITORY / "tools" / f"{name}.bt").read_text() for name, summary in rows
+    )

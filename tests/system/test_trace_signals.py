@@ -79,7 +79,9 @@ def test_repeated_interrupts_end_a_trace_whose_reader_is_stuck(binary):
         [binary, "trace", "-e", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as tracer:
         tracer.stderr.readline()
-        wait_until(lambda: tracer.send_signal(signal.SIGINT) or tracer.poll() is not None, "its end")
+        wait_until(
+            lambda: tracer.send_signal(signal.SIGINT) or tracer.poll() is not None, "its end"
+        )
         assert b"nothing was reading standard output" in tracer.stderr.read()
 
 

@@ -100,7 +100,7 @@ static bool overflows(const struct formatter *formatter, const struct taken_toke
 
     for (int depth = 0; token < formatter->end && width <= LINE_WIDTH; token++) {
         if (opens_block(token) || token->role == ROLE_BLOCK_CLOSE || token->starts_statement ||
-            gap_has(formatter, token, '\n'))
+            (token->role != ROLE_SUFFIX && gap_has(formatter, token, '\n')))
             break;
         width += needs_space(formatter, token) + (size_t)(token->end - token->start);
         depth += bracket_step(formatter, token);

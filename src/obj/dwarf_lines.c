@@ -17,6 +17,8 @@ struct row {
     uint32_t file;
     uint32_t line;
     uint32_t resume; /* from the start of the program */
+    uint16_t column;
+    bool is_statement;
     bool ends_sequence;
 };
 
@@ -38,6 +40,7 @@ struct dwarf_lines {
     uint64_t program_start;
     uint64_t program_end;
     uint8_t instruction_size;
+    bool starts_as_statement;
     int8_t line_base;
     uint8_t line_range;
     uint8_t opcode_base;
@@ -117,7 +120,8 @@ static bool read_header(struct dwarf_lines *lines, struct cursor *cursor)
     lines->program_start = reader_uint(reader, encoding->offset_size);
     lines->program_start += cursor_position(cursor);
     lines->instruction_size = reader_u8(reader);
-    reader_bytes(reader, encoding->version >= 4 ? 2 : 1); /* VLIW width, default_is_stmt */
+    reader_bytes(reader, encoding->version >= 4); /* VLIW width */
+    lines->starts_as_statement = reader_u8(reader);
     lines->line_base = (int8_t)reader_u8(reader);
     lines->line_range = reader_u8(reader);
     lines->opcode_base = reader_u8(reader);
@@ -168,6 +172,12 @@ static bool run_standard(const struct dwarf_lines *lines, struct cursor *cursor,
         break;
     case DW_LNS_set_file:
         row->file = (uint32_t)reader_uleb(reader);
+        break;
+    case DW_LNS_set_column:
+        row->column = (uint16_t)reader_uleb(reader);
+        break;
+    case DW_LNS_negate_stmt:
+        row->is_statement = !row->is_statement;
         break;
     case DW_LNS_const_add_pc:
         advance(lines, row, (255U - lines->opcode_base) / lines->line_range);
@@ -295,6 +305,30 @@ bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, uint32_t *fil
             return false;
     } while (row.address <= address && !row.ends_sequence);
     return true;
+}
+
+void dwarf_lines_each(const struct dwarf_lines *lines,
+                      void (*visit)(void *context, const struct dwarf_statement *statement),
+                      void *context)
+{
+    const struct row initial = {.file = 1, .line = 1, .is_statement = lines->starts_as_statement};
+    struct row row = initial;
+    bool is_first = true, is_live = false;
+    struct cursor cursor;
+
+    if (!lines->pieces.count)
+        return;
+    cursor_start(&cursor, lines->unit->file->sections[DWARF_LINE], lines->program_start,
+                 lines->program_end);
+    while (next_row(lines, &cursor, &row)) {
+        if (is_first)
+            is_live = dwarf_file_is_live(lines->unit->file, row.address);
+        is_first = row.ends_sequence;
+        if (row.ends_sequence)
+            row = initial;
+        else if (is_live && row.is_statement)
+            visit(context, &(struct dwarf_statement){row.address, row.file, row.line, row.column});
+    }
 }
 
 /* Goes from `path` to `step`, as changing directory would. */

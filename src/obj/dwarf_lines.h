@@ -12,6 +12,19 @@ void dwarf_lines_close(struct dwarf_lines *lines);
 size_t dwarf_lines_memory(const struct dwarf_lines *lines);
 
 bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, uint32_t *file, uint32_t *line);
+
+struct dwarf_statement {
+    uint64_t address;
+    uint32_t file;
+    uint32_t line;
+    uint32_t column;
+};
+
+/* Visits the places where a statement starts, in the table's order. */
+void dwarf_lines_each(const struct dwarf_lines *lines,
+                      void (*visit)(void *context, const struct dwarf_statement *statement),
+                      void *context);
+
 /* The path of a file, which lasts as long as the table, or NULL. */
 const char *dwarf_lines_path(struct dwarf_lines *lines, uint32_t file);
 /* Where in that path the folder that the compiler ran in ends, or 0 if it is not below that. */

@@ -253,6 +253,7 @@ static bool read_header(struct dwarf_unit *unit, struct cursor *cursor)
         encoding->address_size = reader_u8(reader);
     }
     unit->unread_abbreviation += reader_uint(reader, encoding->offset_size);
+    unit->abbreviation_table = unit->unread_abbreviation;
     if (encoding->version < 5)
         encoding->address_size = reader_u8(reader);
     if (type == DW_UT_skeleton || type == DW_UT_split_compile)

@@ -50,6 +50,7 @@ struct dwarf_unit {
     struct dwarf_encoding encoding;
     uint64_t start;
     uint64_t end;
+    uint64_t abbreviation_table;
     uint64_t split_id;
     uint64_t base_address;
     uint64_t string_base;

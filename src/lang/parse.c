@@ -44,7 +44,7 @@ static void rule_setting(struct parser *parser, struct gathering *gathering)
 {
     uint32_t start = parser->token.start;
     const char *name = parser_take_text(parser, TOKEN_WORD, "a setting's name");
-    const char *advice;
+    const char *advice = NULL;
 
     parser_expect(parser, "=", ROLE_PLAIN);
 

@@ -296,7 +296,8 @@ static void find_calls(struct dwarf_scopes *scopes, struct dwarf_unit *unit, str
     uint32_t path[DEPTH_LIMIT];
     size_t depth = 0;
 
-    for (uint32_t call; depth < DEPTH_LIMIT && (call = call_at(scopes, body, address)) != NONE;) {
+    for (uint32_t call;
+         depth < DEPTH_LIMIT && (call = call_at(scopes, body, address)) < scopes->inlined.count;) {
         body = scopes->inlined.items[call].body;
         if (body.first_range == NONE)
             body = read_body(scopes, unit, body.offset);

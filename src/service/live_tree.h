@@ -9,11 +9,11 @@
 struct tree_node {
     uint32_t parent; /* always a smaller id */
     uint32_t name;   /* a function; for LABEL_THREAD and LABEL_CUT, a string */
-    enum label_style style;
 
     uint32_t first_child; /* 0 for none. Children are listed newest first. */
     uint32_t next_sibling;
     uint32_t next_of_function;
+    enum label_style style : 8; /* a pass over a large tree costs what its bytes do */
     /* So that recursion counts once: no ancestor has this function, or this call to it. */
     bool is_outermost;
     bool is_outermost_call;

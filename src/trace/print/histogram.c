@@ -22,7 +22,8 @@ static struct edge power_edge(uint64_t index, uint32_t bits)
 
     unsigned power = (unsigned)(index >> bits) - 1;
 
-    return (struct edge){(int64_t)((per_power + index % per_power) << power % 10), power / 10};
+    return (struct edge){(int64_t)((per_power + (index & (per_power - 1))) << power % 10),
+                         power / 10};
 }
 
 static struct edge linear_edge(const struct script_map *map, uint64_t index)

@@ -203,6 +203,23 @@ static uint64_t cell_rank(const struct script_map *map, const struct cell *cell)
     return rank_of(value_number((struct value){type, cell->value}), type->is_signed);
 }
 
+/* Where two of these differ, they are in the order of `compare_keys`. */
+static uint64_t key_rank(const struct type *type, const uint8_t *key)
+{
+    uint64_t rank = 0;
+
+    if (type->kind <= TYPE_POINTER)
+        return rank_of(value_number((struct value){type, key}), type->is_signed);
+    if (type->kind == TYPE_TUPLE || type->kind == TYPE_RECORD) {
+        const struct members *members = type_members(type);
+
+        return members->count ? key_rank(members->fields->type, key + members->fields->offset) : 0;
+    }
+    for (size_t i = 0; i < type->size && i < sizeof(rank); i++)
+        rank = rank << 8 | key[i];
+    return rank;
+}
+
 static void group_rows(struct table *table)
 {
     const struct script_map *map = table->map;
@@ -212,6 +229,8 @@ static void group_rows(struct table *table)
             VECTOR_PUSH(&table->rows, (struct row){.cells = cell});
         VECTOR_LAST(&table->rows).cell_count++;
         VECTOR_LAST(&table->rows).rank += cell_rank(map, cell);
+        if (map->key && !map->bucket_count)
+            VECTOR_LAST(&table->rows).key_rank = key_rank(map->key, cell->key);
     }
 }
 
@@ -243,6 +262,8 @@ static int compare_rows(const void *left, const void *right, void *table)
 
     if (a->rank != b->rank || !map->key)
         return COMPARE(a->rank, b->rank);
+    if (a->key_rank != b->key_rank)
+        return COMPARE(a->key_rank, b->key_rank);
 
     /* bpftrace has charts of equal rank in the order of their keys' bytes. */
     return map->bucket_count ? compare_key_bytes(map, a->cells, b->cells)

@@ -14,7 +14,8 @@ struct cell {
 struct row {
     const struct cell *cells; /* by bucket; just one if the map has no buckets */
     size_t cell_count;
-    uint64_t rank; /* rows are in its order, and then in their keys' */
+    uint64_t rank;     /* rows are in its order, and then in their keys' */
+    uint64_t key_rank; /* settles most ties without a visit to the keys */
 };
 
 struct table {

@@ -1,4 +1,4 @@
-/* A short cut for the rule that nearly every frame has: the CFA is the stack or frame pointer plus
+/* A short cut for the rules that nearly every frame has: the CFA is the stack or frame pointer plus
  * an offset, and saved registers lie just below it. It leaves the state as `unwind_step` would.
  *
  * A probe may fire millions of times a second, with warm caches, so what counts here is the number
@@ -35,6 +35,15 @@ SHARED_INLINE int is_kept_or_pushed(const struct saved_location *saved, __u64 cf
            (saved->kind == LOCATION_AT_CFA && cfa + saved->offset >= sp);
 }
 
+SHARED_INLINE int read_frame_pointer(struct scratch *scratch, __u64 *fp)
+{
+    const struct unwind_state *state = &scratch->state;
+
+    *fp = state->registers[ARCH_FP];
+    return state->known >> ARCH_FP & 1 &&
+           (!(state->in_memory >> ARCH_FP & 1) || read_through_page(scratch, *fp, fp));
+}
+
 SHARED_INLINE void note_if_pushed(struct unwind_state *state, const struct saved_location *saved,
                                   __u64 cfa, __u32 number)
 {
@@ -45,24 +54,33 @@ SHARED_INLINE void note_if_pushed(struct unwind_state *state, const struct saved
     state->in_memory |= 1U << number;
 }
 
-/* Returns 0, with the state as it was, if the rule or the frame is of any other kind. */
-SHARED_INLINE int step_quickly(struct scratch *scratch, const struct unwind_rule *rule)
+SHARED_INLINE int is_by_frame_pointer(const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_GENERATED || rule->kind == RULE_GUESSED ||
+           rule->kind == RULE_FRAME_LIST;
+}
+
+SHARED_INLINE int step_along_list(struct scratch *scratch, __u64 fp)
+{
+    __u64 pc;
+
+    if (fp - scratch->state.registers[ARCH_SP] > FRAME_SIZE_LIMIT ||
+        !read_through_page(scratch, fp + ARCH_WORD, &pc) || !pc)
+        return 0;
+    scratch->state.has_guessed = 1;
+    enter_caller(&scratch->state, pc, fp + ARCH_WORD + ARCH_WORD, (struct recovered){fp, 1, 1},
+                 (struct recovered){0, 0, 0});
+    return 1;
+}
+
+SHARED_INLINE int step_plainly(struct scratch *scratch, const struct unwind_rule *rule, __u64 cfa)
 {
     struct unwind_state *state = &scratch->state;
-    __u64 cfa = state->registers[ARCH_SP];
     __u64 pc;
 
     if (rule->kind != RULE_PLAIN || rule->saved[SAVED_PC].kind != LOCATION_AT_CFA ||
-        rule->saved[SAVED_SP].kind != LOCATION_SAME || rule->saved[SAVED_SP].offset)
-        return 0;
-    if (rule->cfa_register != ARCH_SP) {
-        cfa = state->registers[ARCH_FP];
-        if (rule->cfa_register != ARCH_FP || !(state->known >> ARCH_FP & 1) ||
-            (state->in_memory >> ARCH_FP & 1 && !read_through_page(scratch, cfa, &cfa)))
-            return 0;
-    }
-    cfa += rule->cfa_offset;
-    if (cfa <= state->registers[ARCH_SP] ||
+        rule->saved[SAVED_SP].kind != LOCATION_SAME || rule->saved[SAVED_SP].offset ||
+        cfa <= state->registers[ARCH_SP] ||
         !is_kept_or_pushed(&rule->saved[SAVED_FP], cfa, state->registers[ARCH_SP]) ||
         !is_kept_or_pushed(&rule->saved[SAVED_SPARE], cfa, state->registers[ARCH_SP]) ||
         !read_through_page(scratch, cfa + rule->saved[SAVED_PC].offset, &pc) || !pc)
@@ -76,4 +94,19 @@ SHARED_INLINE int step_quickly(struct scratch *scratch, const struct unwind_rule
     state->follows_instruction = 1;
     state->has_guessed |= rule->is_inferred;
     return 1;
+}
+
+/* Returns 0, with the state as it was, if the rule or the frame is of any other kind. */
+SHARED_INLINE int step_quickly(struct scratch *scratch, const struct unwind_rule *rule)
+{
+    __u64 base = scratch->state.registers[ARCH_SP];
+
+    if (is_by_frame_pointer(rule) || rule->cfa_register == ARCH_FP) {
+        if (!read_frame_pointer(scratch, &base))
+            return 0;
+    } else if (rule->cfa_register != ARCH_SP) {
+        return 0;
+    }
+    return is_by_frame_pointer(rule) ? step_along_list(scratch, base)
+                                     : step_plainly(scratch, rule, base + rule->cfa_offset);
 }

@@ -50,7 +50,7 @@ static struct error *build_image(const struct ebpf_load_request *request, struct
         VECTOR_PUSH(&image->instructions, instruction);
     }
     for (size_t i = 0; i < code->function_count; i++) {
-        const char *name = i == 0 && request->name ? request->name : code->functions[i].name;
+        const char *name = i == 0 ? request->name : code->functions[i].name;
 
         VECTOR_PUSH(&image->functions,
                     (struct image_function){.name = name, .start = code->functions[i].start});
@@ -78,7 +78,7 @@ static struct error *load_btf(const struct image *image, struct bpf_func_info *i
 static void describe_program(const struct ebpf_load_request *request, const struct image *image,
                              union bpf_attr *attributes)
 {
-    const char *name = image->functions.items[0].name;
+    const char *name = request->name;
 
     memset(attributes, 0, sizeof(*attributes));
     attributes->prog_type = request->hook.type;

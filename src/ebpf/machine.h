@@ -35,6 +35,12 @@ static inline void machine_emit(struct machine_function *out, uint8_t code, uint
     VECTOR_PUSH(&out->instructions, (struct machine_instruction){encoded, .origin = out->origin});
 }
 
+static inline void machine_move(struct machine_function *out, int to, int from)
+{
+    if (to != from)
+        machine_emit(out, BPF_ALU64 | BPF_MOV | BPF_X, to, from, 0, 0);
+}
+
 /* Says what the last instruction refers to. */
 static inline void machine_refer(struct machine_function *out, enum reference_kind reference,
                                  uint32_t target)

@@ -1,9 +1,6 @@
 #include "ebpf/registers.h"
 
 enum {
-    CALLER_SAVED = (1 << BPF_REG_6) - 1,
-    EVERY_REGISTER = (1 << REGISTER_COUNT) - 1,
-    CALLEE_SAVED = EVERY_REGISTER & ~CALLER_SAVED,
     SLOT_SIZE = 8,
 };
 
@@ -33,28 +30,9 @@ static struct value_life *life_of(const struct allocator *allocator, ir_value va
     return &allocator->liveness.lives[value];
 }
 
-static int find(const struct register_file *file, ir_value value)
-{
-    for (int number = 0; number < REGISTER_COUNT; number++)
-        if (file->holds[number] == value)
-            return number;
-    return NO_REGISTER;
-}
-
 int register_of(const struct allocator *allocator, ir_value value)
 {
-    return find(&allocator->now, value);
-}
-
-static bool is_unsaved(const struct register_file *file, int number)
-{
-    return file->unsaved >> number & 1;
-}
-
-static void hold(struct register_file *file, int number, ir_value value, bool unsaved)
-{
-    file->holds[number] = value;
-    file->unsaved = (file->unsaved & ~(1 << number)) | unsaved << number;
+    return file_find(&allocator->now, value);
 }
 
 void register_release(struct allocator *allocator, ir_value value)
@@ -62,11 +40,10 @@ void register_release(struct allocator *allocator, ir_value value)
     int number = register_of(allocator, value);
 
     if (number != NO_REGISTER)
-        hold(&allocator->now, number, 0, false);
+        file_hold(&allocator->now, number, 0, false);
 }
 
-/* A value gets its slot when it first needs one, and keeps it to the end of its life. */
-static int32_t slot_offset(struct allocator *allocator, ir_value value)
+int32_t spill_slot_offset(struct allocator *allocator, ir_value value)
 {
     if (!allocator->slots[value]) {
         size_t slot = 0;
@@ -85,20 +62,14 @@ static int32_t slot_offset(struct allocator *allocator, ir_value value)
                      allocator->out->frame_size);
 }
 
-static void save(struct allocator *allocator, int number)
+void register_save(struct allocator *allocator, int number)
 {
     ir_value value = allocator->now.holds[number];
 
-    if (is_unsaved(&allocator->now, number))
+    if (file_is_unsaved(&allocator->now, number))
         machine_emit(allocator->out, BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, number,
-                     slot_offset(allocator, value), 0);
-    hold(&allocator->now, number, value, false);
-}
-
-static void emit_move(struct machine_function *out, int to, int from)
-{
-    if (to != from)
-        machine_emit(out, BPF_ALU64 | BPF_MOV | BPF_X, to, from, 0, 0);
+                     spill_slot_offset(allocator, value), 0);
+    file_hold(&allocator->now, number, value, false);
 }
 
 static void emit_wide(struct machine_function *out, int to, int meaning,
@@ -110,8 +81,7 @@ static void emit_wide(struct machine_function *out, int to, int meaning,
     machine_emit(out, 0, 0, 0, 0, (int32_t)(info->number >> 32));
 }
 
-/* Fills a register with a value that is in no other. */
-static void fetch(struct allocator *allocator, int to, ir_value value)
+void register_fetch(struct allocator *allocator, int to, ir_value value)
 {
     const struct ir_value_info *info = value_info(allocator->function, value);
     struct machine_function *out = allocator->out;
@@ -119,8 +89,8 @@ static void fetch(struct allocator *allocator, int to, ir_value value)
     switch (info->kind) {
     case VALUE_TEMPORARY:
     case VALUE_VARIABLE:
-        machine_emit(out, BPF_LDX | BPF_MEM | BPF_DW, to, BPF_REG_10, slot_offset(allocator, value),
-                     0);
+        machine_emit(out, BPF_LDX | BPF_MEM | BPF_DW, to, BPF_REG_10,
+                     spill_slot_offset(allocator, value), 0);
         return;
     case VALUE_CONSTANT:
         if (fits_immediate(info->number))
@@ -131,7 +101,7 @@ static void fetch(struct allocator *allocator, int to, ir_value value)
             emit_wide(out, to, 0, info);
         break;
     case VALUE_FRAME:
-        emit_move(out, to, BPF_REG_10);
+        machine_move(out, to, BPF_REG_10);
         break;
     case VALUE_MAP:
         emit_wide(out, to, BPF_PSEUDO_MAP_FD, info);
@@ -144,7 +114,7 @@ static void fetch(struct allocator *allocator, int to, ir_value value)
         break;
     }
     if (info->addend)
-        machine_emit(out, BPF_ALU64 | BPF_ADD | BPF_K, to, 0, 0, info->addend);
+        machine_emit(out, BPF_ALU64 | BPF_ADD, to, 0, 0, info->addend);
 }
 
 /* A value with no use further on is wanted again only once its loop comes round. */
@@ -173,23 +143,14 @@ static int evict(struct allocator *allocator)
             victim = number;
         }
     }
-    save(allocator, victim);
-    hold(&allocator->now, victim, 0, false);
+    register_save(allocator, victim);
+    file_hold(&allocator->now, victim, 0, false);
     return victim;
-}
-
-static unsigned vacant(const ir_value *holds)
-{
-    unsigned set = 0;
-
-    for (int number = 0; number < REGISTER_COUNT; number++)
-        set |= !holds[number] << number;
-    return set;
 }
 
 static unsigned available(const struct allocator *allocator)
 {
-    return vacant(allocator->now.holds) & ~allocator->locked;
+    return vacant_registers(allocator->now.holds) & ~allocator->locked;
 }
 
 /* The registers that a call preserves cost a push and a pop, so others go first if they can. */
@@ -205,15 +166,15 @@ static int choose(struct allocator *allocator, ir_value value)
         set &= preferred;
     if (life->hint && (set >> (life->hint - 1) & 1))
         return life->hint - 1;
-    if (set & vacant(allocator->leftovers))
-        set &= vacant(allocator->leftovers);
+    if (set & vacant_registers(allocator->leftovers))
+        set &= vacant_registers(allocator->leftovers);
     /* From r5 down, to stay out of the way of arguments. */
     return set & CALLER_SAVED ? 31 - __builtin_clz(set & CALLER_SAVED) : __builtin_ctz(set);
 }
 
 static int claim(struct allocator *allocator, int number, ir_value value, bool unsaved)
 {
-    hold(&allocator->now, number, value, unsaved);
+    file_hold(&allocator->now, number, value, unsaved);
     allocator->leftovers[number] = 0;
     allocator->locked |= 1 << number;
     /* The next assignment should go to the same place, so that paths agree where they join. */
@@ -239,7 +200,7 @@ static int read_fixed(struct allocator *allocator, ir_value value)
     }
     if (number == REGISTER_COUNT) {
         number = choose(allocator, 0);
-        fetch(allocator, number, value);
+        register_fetch(allocator, number, value);
     }
     claim(allocator, number, 0, false);
     allocator->leftovers[number] = value;
@@ -258,7 +219,7 @@ int register_read(struct allocator *allocator, ir_value value)
         return number;
     }
     number = choose(allocator, value);
-    fetch(allocator, number, value);
+    register_fetch(allocator, number, value);
     return claim(allocator, number, value, false);
 }
 
@@ -287,9 +248,9 @@ int register_copy(struct allocator *allocator, ir_value result, ir_value value, 
         allocator->locked |= 1 << from;
     to = register_write(allocator, result);
     if (from == NO_REGISTER)
-        fetch(allocator, to, value);
+        register_fetch(allocator, to, value);
     else
-        emit_move(allocator->out, to, from);
+        machine_move(allocator->out, to, from);
     return to;
 }
 
@@ -311,184 +272,14 @@ void registers_release_operands(struct allocator *allocator)
     allocator->locked = 0;
 }
 
-static bool is_source(const int *sources, int number)
-{
-    for (int to = 0; to < REGISTER_COUNT; to++)
-        if (sources[to] == number && to != number)
-            return true;
-    return false;
-}
-
-/* Makes each move that overwrites nothing still needed. Returns a register in a cycle, if any. */
-static int make_safe_moves(struct machine_function *out, int *sources)
-{
-    int blocked;
-    bool has_moved;
-
-    do {
-        has_moved = false;
-        blocked = NO_REGISTER;
-        for (int to = 0; to < REGISTER_COUNT; to++) {
-            if (sources[to] == NO_REGISTER || sources[to] == to)
-                continue;
-            if (is_source(sources, to)) {
-                blocked = to;
-                continue;
-            }
-            emit_move(out, to, sources[to]);
-            sources[to] = to;
-            has_moved = true;
-        }
-    } while (has_moved);
-    return blocked;
-}
-
-static void break_cycle(struct allocator *allocator, int *sources, int blocked)
-{
-    int spare = 0;
-
-    while (spare < REGISTER_COUNT && (sources[spare] != NO_REGISTER || is_source(sources, spare)))
-        spare++;
-    if (spare < REGISTER_COUNT)
-        emit_move(allocator->out, spare, sources[blocked]);
-    else
-        save(allocator, sources[blocked]);
-    sources[blocked] = spare < REGISTER_COUNT ? spare : NO_REGISTER;
-}
-
-/* Fills the registers as `wanted` says, all at once. */
-static void shuffle(struct allocator *allocator, const struct register_file *wanted)
-{
-    int sources[REGISTER_COUNT], blocked;
-
-    for (int to = 0; to < REGISTER_COUNT; to++)
-        sources[to] = wanted->holds[to] ? register_of(allocator, wanted->holds[to]) : NO_REGISTER;
-    while ((blocked = make_safe_moves(allocator->out, sources)) != NO_REGISTER)
-        break_cycle(allocator, sources, blocked);
-    for (int to = 0; to < REGISTER_COUNT; to++)
-        if (wanted->holds[to] && sources[to] == NO_REGISTER)
-            fetch(allocator, to, wanted->holds[to]);
-}
-
-static void settle(struct allocator *allocator, ir_label label)
-{
-    struct register_file *entry = &allocator->entries[label];
-    bool is_join = block_at(allocator->function, label)->predecessor_count > 1;
-
-    *entry = allocator->now;
-    entry->is_settled = true;
-    for (int number = 0; number < REGISTER_COUNT; number++) {
-        ir_value value = entry->holds[number];
-
-        if (!value || !is_live_in(&allocator->liveness, label, value))
-            hold(entry, number, 0, false);
-        else if (is_join && value_info(allocator->function, value)->kind == VALUE_VARIABLE)
-            hold(entry, number, value, true); /* so that other paths need not save it */
-    }
-}
-
-void registers_leave_for(struct allocator *allocator, ir_label label)
-{
-    const struct register_file *entry = &allocator->entries[label];
-
-    if (!entry->is_settled) {
-        settle(allocator, label);
-        return;
-    }
-    for (int number = 0; number < REGISTER_COUNT; number++) {
-        ir_value value = allocator->now.holds[number];
-
-        if (!value || !is_live_in(&allocator->liveness, label, value))
-            continue;
-
-        int there = find(entry, value);
-
-        if (there == NO_REGISTER || !is_unsaved(entry, there))
-            save(allocator, number);
-    }
-    shuffle(allocator, entry);
-}
-
-static void move_to_safety(struct allocator *allocator, ir_value value, int from)
+void register_move_to_safety(struct allocator *allocator, ir_value value, int from)
 {
     if (would_be_safer(allocator, value, from))
-        emit_move(allocator->out, register_write(allocator, value), from);
-}
-
-static void enter_function(struct allocator *allocator)
-{
-    const struct value_list *live = &allocator->liveness.live_in[0];
-
-    VECTOR_EACH (value, live) {
-        if (value_is_parameter(*value)) {
-            hold(&allocator->now, (int)*value, *value, true);
-            move_to_safety(allocator, *value, (int)*value);
-        } else {
-            machine_emit(allocator->out, BPF_ALU64 | BPF_MOV | BPF_K,
-                         register_write(allocator, *value), 0, 0, 0);
-        }
-        allocator->locked = 0;
-    }
-}
-
-void registers_enter_block(struct allocator *allocator, ir_label label)
-{
-    allocator->position = block_at(allocator->function, label)->first;
-    allocator->locked = 0;
-    memset(allocator->leftovers, 0, sizeof(allocator->leftovers));
-    if (label == 0) {
-        enter_function(allocator);
-        return;
-    }
-    if (!allocator->entries[label].is_settled) {
-        /* Only later code jumps here, so any arrangement will do. */
-        allocator->now.unsaved = EVERY_REGISTER;
-        settle(allocator, label);
-        VECTOR_EACH (value, &allocator->liveness.live_in[label])
-            if (find(&allocator->entries[label], *value) == NO_REGISTER)
-                slot_offset(allocator, *value);
-    }
-    allocator->now = allocator->entries[label];
-}
-
-/* Where values will be after the current call. The rest of the live ones are saved here. */
-static struct register_file keep_across_call(struct allocator *allocator)
-{
-    struct register_file before = allocator->now, after;
-
-    registers_release_operands(allocator);
-    after = allocator->now;
-    allocator->now = before;
-    for (int number = 0; number < BPF_REG_6; number++) {
-        unsigned safe = vacant(after.holds) & CALLEE_SAVED;
-
-        if (after.holds[number] && safe)
-            hold(&after, __builtin_ctz(safe), after.holds[number], is_unsaved(&after, number));
-        else if (after.holds[number])
-            save(allocator, number);
-        hold(&after, number, 0, false);
-    }
-    return after;
-}
-
-void registers_prepare_call(struct allocator *allocator, const struct ir_instruction *call)
-{
-    struct register_file after = keep_across_call(allocator), during = after;
-
-    OPERAND_EACH (operand, call)
-        during.holds[BPF_REG_1 + (operand - call->operands)] = *operand;
-    shuffle(allocator, &during);
-    allocator->now = after;
-    memset(allocator->leftovers, 0, sizeof(allocator->leftovers));
+        machine_move(allocator->out, register_write(allocator, value), from);
 }
 
 void registers_take_result(struct allocator *allocator, ir_value result)
 {
     claim(allocator, BPF_REG_0, result, true);
-    move_to_safety(allocator, result, BPF_REG_0);
-}
-
-void registers_prepare_return(struct allocator *allocator, ir_value value)
-{
-    shuffle(allocator, &(struct register_file){.holds = {[BPF_REG_0] = value}});
+    register_move_to_safety(allocator, result, BPF_REG_0);
 }

@@ -10,6 +10,9 @@
 enum {
     REGISTER_COUNT = BPF_REG_10,
     NO_REGISTER = -1,
+    CALLER_SAVED = (1 << BPF_REG_6) - 1,
+    EVERY_REGISTER = (1 << REGISTER_COUNT) - 1,
+    CALLEE_SAVED = EVERY_REGISTER & ~CALLER_SAVED,
 };
 
 struct register_file {
@@ -31,13 +34,37 @@ struct allocator {
     VECTOR(uint32_t) slot_ends;         /* the position up to which each is taken */
 };
 
+static inline int file_find(const struct register_file *file, ir_value value)
+{
+    for (int number = 0; number < REGISTER_COUNT; number++)
+        if (file->holds[number] == value)
+            return number;
+    return NO_REGISTER;
+}
+
+static inline bool file_is_unsaved(const struct register_file *file, int number)
+{
+    return file->unsaved >> number & 1;
+}
+
+static inline void file_hold(struct register_file *file, int number, ir_value value, bool unsaved)
+{
+    file->holds[number] = value;
+    file->unsaved = (file->unsaved & ~(1 << number)) | unsaved << number;
+}
+
+static inline unsigned vacant_registers(const ir_value *holds)
+{
+    unsigned set = 0;
+
+    for (int number = 0; number < REGISTER_COUNT; number++)
+        set |= !holds[number] << number;
+    return set;
+}
+
 void allocator_init(struct allocator *allocator, struct ir_function *function,
                     struct machine_function *out);
 void allocator_deinit(struct allocator *allocator);
-
-void registers_enter_block(struct allocator *allocator, ir_label label);
-/* Moves values to where a block expects them. */
-void registers_leave_for(struct allocator *allocator, ir_label label);
 
 int register_of(const struct allocator *allocator, ir_value value);
 /* Brings a value into a register that must not be changed. */
@@ -52,7 +79,20 @@ void register_release(struct allocator *allocator, ir_value value);
 /* Frees the registers of the operands that the current instruction reads last. */
 void registers_release_operands(struct allocator *allocator);
 
+void registers_take_result(struct allocator *allocator, ir_value result);
+/* Moves a value that outlives a call to a register that does too, if one is free. */
+void register_move_to_safety(struct allocator *allocator, ir_value value, int from);
+
+/* Brings the slot of a register's value up to date. */
+void register_save(struct allocator *allocator, int number);
+/* Fills a register with a value that is in no other. */
+void register_fetch(struct allocator *allocator, int to, ir_value value);
+/* A value gets its slot when it first needs one, and keeps it to the end of its life. */
+int32_t spill_slot_offset(struct allocator *allocator, ir_value value);
+
+void registers_enter_block(struct allocator *allocator, ir_label label);
+/* Moves values to where a block expects them. */
+void registers_leave_for(struct allocator *allocator, ir_label label);
 /* Puts the operands in r1 and up, and saves what outlives the call. */
 void registers_prepare_call(struct allocator *allocator, const struct ir_instruction *call);
-void registers_take_result(struct allocator *allocator, ir_value result);
 void registers_prepare_return(struct allocator *allocator, ir_value value);

@@ -66,7 +66,7 @@ static struct address read_address(struct allocator *allocator,
 
     int base = register_copy(allocator, 0, instruction->operands[0], false);
 
-    machine_emit(allocator->out, BPF_ALU64 | BPF_ADD | BPF_K, base, 0, 0, offset);
+    machine_emit(allocator->out, BPF_ALU64 | BPF_ADD, base, 0, 0, offset);
     return (struct address){base, 0};
 }
 

@@ -30,6 +30,7 @@ list(FILTER engine_sources EXCLUDE REGEX "/src/cli/|\\.bpf\\.c$")
 add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC src)
 target_link_libraries(engine PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} Threads::Threads m)
+include(cmake/syscall_names.cmake)
 
 # Links a file into the engine as the bytes `symbol` to `symbol`_end, with a terminator after them.
 function(embed_file symbol path)

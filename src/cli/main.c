@@ -2,6 +2,7 @@
 #include "base/suggestion.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/trace.h"
 #include "tui/terminal.h"
 
 #include <errno.h>
@@ -9,10 +10,7 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &command_top,
-    &command_record,
-    &command_report,
-    &command_doctor,
+    &command_top, &command_record, &command_report, &command_trace, &command_doctor,
 };
 
 static void print_help(void)
@@ -129,6 +127,8 @@ int main(int count, char **arguments)
     int status = EXIT_DONE;
 
     fill_closed_standard_descriptors();
+    if (trace_takes_over(arguments, &status))
+        return status;
 
     struct error *error = dispatch(arguments + (count > 0), &status);
 

@@ -133,6 +133,7 @@ static const struct setting settings[] = {
     SETTING(print_maps_on_exit, SETTING_FLAG),
     SETTING(show_debug_info, SETTING_FLAG),
     SETTING(str_trunc_trailer, SETTING_TEXT),
+    SETTING(dummy_ts_map, SETTING_TEXT),
     CHOICE(license, SETTING_TEXT, licenses),
     CHOICE(missing_probes, SETTING_CHOICE, missing_choices),
     CHOICE(stack_mode, SETTING_CHOICE, stack_modes),

@@ -22,6 +22,7 @@ struct config {
     bool cpp_demangle;
     bool print_maps_on_exit;
     bool show_debug_info;
+    const char *dummy_ts_map; /* a map that time series take for their clock, or NULL */
     const char *license;
     const char *str_trunc_trailer;
     uint64_t log_size;

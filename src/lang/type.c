@@ -183,7 +183,7 @@ bool type_equal(const struct type *a, const struct type *b)
         a->is_raw != b->is_raw || a->stack_mode != b->stack_mode ||
         a->stack_limit != b->stack_limit)
         return false;
-    if (a->element)
+    if (a->kind == TYPE_POINTER || a->kind == TYPE_ARRAY)
         return type_equal(a->element, b->element);
     return same_fields(a, b);
 }
@@ -232,12 +232,13 @@ static const struct type *join_fields(struct arena *arena, const struct type *a,
 static const struct type *join_bytes(struct arena *arena, const struct type *a,
                                      const struct type *b)
 {
-    if (a->size >= b->size && (a->is_raw || !b->is_raw))
+    if (a->size >= b->size && a->is_raw >= b->is_raw && a->is_literal <= b->is_literal)
         return a;
 
     struct type *joined = type_variant(arena, a->size > b->size ? a : b);
 
     joined->is_raw = a->is_raw || b->is_raw;
+    joined->is_literal = a->is_literal && b->is_literal;
     return joined;
 }
 

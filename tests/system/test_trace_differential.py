@@ -1,0 +1,66 @@
+"""Runs random well-typed scripts in the kernel, and compares them with an evaluator in Python.
+
+HOTLINE_SEEDS=FIRST:END runs other seeds than the usual ones. To check the evaluator itself, set
+HOTLINE_ORACLE to a command that runs bpftrace. A failing script is reduced before it is shown.
+"""
+
+import os
+import shlex
+
+import machine
+import pytest
+from random_scripts.statements import random_script
+
+ORACLE = shlex.split(os.environ.get("HOTLINE_ORACLE", ""))
+BATCH_SIZE = 25
+
+pytestmark = machine.needs_bpf
+
+
+def seeds(usual):
+    return range(*map(int, os.environ.get("HOTLINE_SEEDS", usual).split(":")))
+
+
+@pytest.fixture
+def check(binary, workdir, spawn):
+    def run(script):
+        """The exit status, the lines in the form of `Script.expected`, and any messages."""
+        (workdir / "random.bt").write_text(script.text)
+        tracer = spawn(*(ORACLE or [binary, "trace"]), "random.bt")
+        status = tracer.finish(None).returncode
+        lines = [line for line in tracer.stdout.splitlines() if line]
+        printed = [line for line in lines if not line.startswith("@")]
+        maps = sorted(line for line in lines if line.startswith("@"))
+        messages = tracer.stderr
+        tracer.close()
+        return status, (printed, maps), messages
+
+    def check_seed(seed):
+        # bpftrace divides as if unsigned.
+        script = random_script(seed, signed_division=not ORACLE)
+        status, output, _ = run(script)
+        if (status, output) == (0, script.expected()):
+            return
+
+        def still_fails():
+            new_status, new_output, _ = run(script)
+            return new_status == status and new_output != script.expected()
+
+        script.reduce(still_fails)
+        status, output, messages = run(script)
+        assert output == script.expected(), f"seed {seed}:\n{script.text}\n{messages}"
+        pytest.fail(f"seed {seed} ended with status {status}:\n{script.text}\n{messages}")
+
+    return check_seed
+
+
+@pytest.mark.parametrize("first", seeds("100:300")[::BATCH_SIZE])
+def test_random_scripts_print_what_the_rules_say(check, first):
+    for seed in range(first, min(first + BATCH_SIZE, seeds("100:300").stop)):
+        check(seed)
+
+
+@pytest.mark.kernel
+def test_random_scripts_pass_this_kernels_verifier(check):
+    for seed in range(8):
+        check(seed)

@@ -175,17 +175,26 @@ static struct update update_map(struct emitter *emitter, const struct node *node
     return update;
 }
 
+/* `source` is NULL for a step of 1. */
+static struct value emit_amount(struct emitter *emitter, const struct node *source)
+{
+    return source ? emit(emitter, source) : word_value(uint64_type(), NUMBER(1));
+}
+
 static struct update emit_update(struct emitter *emitter, const struct node *node,
-                                 enum operator_kind operator, struct value operand)
+                                 enum operator_kind operator, const struct node * source)
 {
     if (node->children[0]->kind == NODE_MAP)
-        return update_map(emitter, node, operator, hold(emitter, operand));
+        return update_map(emitter, node, operator, hold(emitter, emit_amount(emitter, source)));
 
+    /* It is read first, as in `$x = $x + source`, since the source may change it. */
     const struct variable *variable = meaning(node->children[0])->variable;
     struct value before = read_variable(emitter, variable);
+    struct value left = source ? hold(emitter, before) : before;
+    struct value right = emit_amount(emitter, source);
 
     write_variable(emitter, variable,
-                   calculate(emitter, operator, before, operand, meaning(node)->operand_type));
+                   calculate(emitter, operator, left, right, meaning(node)->operand_type));
     return (struct update){before, read_variable(emitter, variable)};
 }
 
@@ -194,8 +203,7 @@ static struct value emit_step(struct emitter *emitter, const struct node *node)
     enum operator_kind step = node->operator;
     bool is_increment = step == OPERATOR_PRE_INCREMENT || step == OPERATOR_POST_INCREMENT;
     struct update update =
-        emit_update(emitter, node, is_increment ? OPERATOR_ADD : OPERATOR_SUBTRACT,
-                    word_value(uint64_type(), NUMBER(1)));
+        emit_update(emitter, node, is_increment ? OPERATOR_ADD : OPERATOR_SUBTRACT, NULL);
 
     return step >= OPERATOR_POST_INCREMENT ? update.before : update.after;
 }
@@ -225,7 +233,7 @@ struct value emit_assignment(struct emitter *emitter, const struct node *node)
     const struct node *target = node->children[0], *source = resolved(node->children[1]);
 
     if (node->operator!= OPERATOR_NONE) {
-        emit_update(emitter, node, node->operator, emit(emitter, source));
+        emit_update(emitter, node, node->operator, source);
     } else if (target->kind == NODE_VARIABLE) {
         write_variable(emitter, meaning(target)->variable, emit(emitter, source));
     } else if (type_is_aggregation(source->type)) {

@@ -36,8 +36,7 @@ def check(binary, workdir, spawn):
         return status, (printed, maps), messages
 
     def check_seed(seed):
-        # bpftrace divides as if unsigned.
-        script = random_script(seed, signed_division=not ORACLE)
+        script = random_script(seed, suits_bpftrace=bool(ORACLE))
         status, output, _ = run(script)
         if (status, output) == (0, script.expected()):
             return

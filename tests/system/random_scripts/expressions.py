@@ -1,7 +1,8 @@
 """Random expressions of a given type, each with a function that evaluates it.
 
 Where the manual leaves a result open, nothing is generated: a divisor is never 0, a shift is less
-than 64, and `-` and `~` get 64-bit operands.
+than 64, and `~` gets 64-bit operands. `suits_bpftrace` also leaves out where we differ from
+bpftrace on purpose: signed division, and the negation of unsigned numbers.
 """
 
 import operator
@@ -100,9 +101,9 @@ def map_place(map_, key):
 
 
 class Expressions:
-    def __init__(self, seed, signed_division):
+    def __init__(self, seed, suits_bpftrace):
         self.random = random.Random(seed)
-        self.signed_division = signed_division
+        self.suits_bpftrace = suits_bpftrace
         self.readable = []  # expressions for what is in scope
         self.writable = []  # variables
         self.maps = []
@@ -263,7 +264,7 @@ class Expressions:
         symbol = self.random.choice([*ARITHMETIC, "+", "-", "^"])
         left = self.integer(self.random.choice([0, 1, depth - 1]) if depth > 1 else 0)
         right = self.right_side(symbol, left, depth)
-        if symbol in "/%" and not self.signed_division:
+        if symbol in "/%" and self.suits_bpftrace:
             left, right = cast(UINT64, left), cast(UINT64, right)
         return arithmetic(symbol, left, right)
 
@@ -272,10 +273,11 @@ class Expressions:
         return cast(self.random.choice(INTEGERS), value)
 
     def unary(self, depth):
+        if self.chance(0.5):
+            operand = self.of(INT64, depth - 1) if self.suits_bpftrace else self.integer(depth - 1)
+            return derived("(-{})", INT64, lambda a: INT64.wrap(-a), operand)
         type_ = self.random.choice([INT64, UINT64])
-        symbol, function = self.random.choice([("-", operator.neg), ("~", operator.invert)])
-        operand = self.of(type_, depth - 1)
-        return derived(f"({symbol}{{}})", type_, lambda a: type_.wrap(function(a)), operand)
+        return derived("(~{})", type_, lambda a: type_.wrap(~a), self.of(type_, depth - 1))
 
     def mixed_choice(self, depth):
         return self.choice(self.integer(depth - 1), self.integer(depth - 1), depth)

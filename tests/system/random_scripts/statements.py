@@ -102,7 +102,7 @@ class Statements(Expressions):
 
     def update(self):
         target, symbol = self.random.choice(self.writable), self.random.choice(list(ARITHMETIC))
-        if target.type not in (INT64, UINT64) or (symbol in "/%" and not self.signed_division):
+        if target.type not in (INT64, UINT64) or (symbol in "/%" and self.suits_bpftrace):
             return self.reassignment()
         right = self.right_side(symbol, target, self.depth())
         value = arithmetic(symbol, target, right)
@@ -283,8 +283,8 @@ class Script:
                         self.reduce(still_fails, part)
 
 
-def random_script(seed, signed_division=True):
-    maker = Statements(seed, signed_division)
+def random_script(seed, suits_bpftrace=False):
+    maker = Statements(seed, suits_bpftrace)
     statements = [maker.declaration() for _ in range(maker.random.choice([2, 6, 14, 30]))]
     statements += [maker.map_declaration() for _ in range(maker.random.randrange(5))]
     statements += [maker.statement(3) for _ in range(maker.random.randint(3, 16))]

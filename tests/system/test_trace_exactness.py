@@ -12,13 +12,16 @@ from tracing import CALL, lines_of, numbers_in, start_tracing, trace
 pytestmark = machine.needs_bpf
 
 CALLS = 100_000 if machine.IN_GUEST else 1_000_000
+# Other tests may be making the same system call.
+NAME = f"fire{os.getpid()}"
+FIRED = f'{CALL} /comm == "{NAME}"/'
 SMALL_RING = {"BPFTRACE_PERF_RB_PAGES": "4"}
 
 
 @pytest.fixture
 def fire(workload, spawn):
-    """fire(N) fires CALL that often, shared among processes that run at once."""
-    program = workload("events.c")
+    """fire(N) fires FIRED that often, shared among processes that run at once."""
+    program = workload("events.c", name=NAME)
 
     def run(count, processes=2):
         started = [spawn(program, "calls", count // processes) for _ in range(processes)]
@@ -45,7 +48,7 @@ def stop(tracer):
 @pytest.mark.kernel
 @pytest.mark.parametrize("ring", [{}, SMALL_RING], ids=["default ring", "small ring"])
 def test_printed_and_lost_events_add_up_to_those_fired(hotline, fire, ring):
-    tracer = start_tracing(hotline, f'{CALL} {{ printf("event %d\\n", cpu); }}', env=ring)
+    tracer = start_tracing(hotline, f'{FIRED} {{ printf("event %d\\n", cpu); }}', env=ring)
     fire(CALLS)
     interrupt(tracer)
     lost = sum(numbers_in(tracer.stderr, r"^Lost (\d+) events"))
@@ -54,7 +57,7 @@ def test_printed_and_lost_events_add_up_to_those_fired(hotline, fire, ring):
 
 
 def test_json_reports_the_events_lost_while_the_reader_was_stopped(hotline, fire):
-    tracer = hotline.start("trace", "-f", "json", "-e", f"{CALL} {{ print(1); }}", env=SMALL_RING)
+    tracer = hotline.start("trace", "-f", "json", "-e", f"{FIRED} {{ print(1); }}", env=SMALL_RING)
     stop(tracer.wait_for("attached_probes"))
     fire(10_000)
     tracer.signal(signal.SIGCONT)
@@ -64,7 +67,7 @@ def test_json_reports_the_events_lost_while_the_reader_was_stopped(hotline, fire
 
 
 def test_each_lone_event_is_printed_without_waiting_for_another(hotline, fire):
-    tracer = start_tracing(hotline, f'{CALL} {{ @n++; printf("event %d.\\n", @n); }}')
+    tracer = start_tracing(hotline, f'{FIRED} {{ @n++; printf("event %d.\\n", @n); }}')
     for number in range(1, 6):
         fire(1, processes=1)
         tracer.wait_for(f"event {number}.")
@@ -85,7 +88,7 @@ def test_full_declared_map_points_at_its_declaration(hotline):
 @pytest.mark.kernel
 @pytest.mark.parametrize("update", ["@n = count()", "@n[cpu] = count()", "@n[comm] = sum(1)"])
 def test_t9_print_and_clear_on_an_interval_lose_no_count(hotline, fire, update):
-    script = f"{CALL} {{ {update}; }} interval:ms:10 {{ print(@n); clear(@n); }}"
+    script = f"{FIRED} {{ {update}; }} interval:ms:10 {{ print(@n); clear(@n); }}"
     tracer = start_tracing(hotline, script)
     fire(CALLS)
     counts = numbers_in(interrupt(tracer).stdout, r"^@n.*: (\d+)$")
@@ -94,7 +97,7 @@ def test_t9_print_and_clear_on_an_interval_lose_no_count(hotline, fire, update):
 
 
 def test_t9_holds_for_histograms(hotline, fire):
-    script = f"{CALL} {{ @h = hist(nsecs & 255); }} interval:ms:5 {{ print(@h); clear(@h); }}"
+    script = f"{FIRED} {{ @h = hist(nsecs & 255); }} interval:ms:5 {{ print(@h); clear(@h); }}"
     tracer = start_tracing(hotline, script)
     fire(CALLS)
     assert sum(numbers_in(interrupt(tracer).stdout, r"(\d+) \|")) == CALLS
@@ -102,15 +105,15 @@ def test_t9_holds_for_histograms(hotline, fire):
 
 @pytest.mark.kernel
 def test_t10_exit_in_a_flood_ends_the_run_and_end_runs(hotline, workload, spawn):
-    spawn(workload("events.c"), "calls", 10**12).wait_for("ready").proceed()
-    script = f"""{CALL} {{ printf("%s\\n", comm); @n++; if (@n == 50000) {{ exit(7); }} }}
+    spawn(workload("events.c", name=NAME), "calls", 10**12).wait_for("ready").proceed()
+    script = f"""{FIRED} {{ printf("%s\\n", comm); @n++; if (@n == 50000) {{ exit(7); }} }}
         end {{ print("the end"); clear(@n); }}"""
     assert lines_of(trace(hotline, script, status=7, env=SMALL_RING))[-1] == "the end"
 
 
 def test_prints_of_maps_and_exit_survive_a_ring_that_is_quite_full(hotline, fire):
     script = f"""begin {{ @shown = 1; }}
-        {CALL} {{ print(0); print(@shown); @n++; if (@n == 5000) {{ exit(3); }} }}
+        {FIRED} {{ print(0); print(@shown); @n++; if (@n == 5000) {{ exit(3); }} }}
         end {{ clear(@shown); clear(@n); }}"""
     tracer = start_tracing(hotline, script, env=SMALL_RING)
     stop(tracer)

@@ -121,8 +121,8 @@ def test_output_and_messages_keep_their_order(binary, spawn):
 def test_warnings_can_be_hidden_and_added(hotline):
     script = 'begin { warnf("careful"); print(*(uint64 *)kptr(8)); }'
     assert "WARNING" not in trace(hotline, script, "--no-warnings").stderr
-    assert "Bad address" not in trace(hotline, script).stderr
-    assert "Bad address" in trace(hotline, script, "-k").stderr
+    assert "probe_read" not in trace(hotline, script).stderr
+    assert "probe_read" in trace(hotline, script, "-k").stderr
 
 
 def test_colour_follows_its_variable(hotline):
@@ -214,11 +214,11 @@ def test_elf_object_is_disassembled_by_llvm(hotline, workdir):
     objdump = shutil.which("llvm-objdump") or shutil.which("llvm-objdump-14")
     if not objdump:
         pytest.skip("llvm-objdump is not installed")
-    assert trace(hotline, f"{CALL} {{ @ = pid; }}", "--emit-elf", "code.o").stdout == ""
+    assert trace(hotline, f"{CALL} {{ @ = pid(init); }}", "--emit-elf", "code.o").stdout == ""
     listing = subprocess.check_output([objdump, "-d", workdir / "code.o"], text=True)
     assert f"Disassembly of section {CALL}:" in listing
-    assert "exit" in listing
-    assert "unknown" not in listing
+    assert "\texit" in listing
+    assert re.search(r"\tcall (14|0xe)\n", listing), "bpf_get_current_pid_tgid is helper 14"
 
 
 def test_executable_runs_without_its_script_imports_and_headers(hotline, workdir, spawn):

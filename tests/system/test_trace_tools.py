@@ -278,7 +278,7 @@ def test_fs_latency_keeps_to_one_type(tool):
 
 
 @guest_only
-def test_vfs_counts_counts_by_function(tool, workdir):
+def test_guest_vfs_counts_counts_by_function(tool, workdir):
     counts = tool("vfs-counts", ONLY_US)
     for index in range(5):
         (workdir / str(index)).mkdir()
@@ -286,7 +286,7 @@ def test_vfs_counts_counts_by_function(tool, workdir):
 
 
 @guest_only
-def test_dentry_cache_misses_a_new_name_and_then_hits(tool, workdir):
+def test_guest_dentry_cache_misses_a_new_name_and_then_hits(tool, workdir):
     cache = tool("dentry-cache", ONLY_US, "--hits")
     assert not (workdir / "new").exists()
     cache.sums_up(rf"{us()}miss {workdir.name}/new$")
@@ -365,7 +365,7 @@ def test_flushes_shows_who_asked(tool, disk):
 
 
 @guest_only
-def test_flushes_can_keep_to_md_devices(tool, disk):
+def test_guest_flushes_can_keep_to_md_devices(tool, disk):
     run("modprobe", "raid0")
     Path("/sys/module/md_mod/parameters/new_array").write_text("md7")
     number = disk.stat().st_rdev
@@ -403,7 +403,7 @@ def test_writeback_counts_the_pages_of_a_sync(tool, disk, spawn, workdir):
 
 
 @guest_only
-def test_oom_kills_names_the_victim(tool, spawn, cgroup):
+def test_guest_oom_kills_names_the_victim(tool, spawn, cgroup):
     (cgroup.parent / "cgroup.subtree_control").write_text("+memory")
     (cgroup / "memory.max").write_text("8M")
     kills = tool("oom-kills")
@@ -413,7 +413,7 @@ def test_oom_kills_names_the_victim(tool, spawn, cgroup):
 
 
 @guest_only
-def test_swap_ins_counts_a_page_that_comes_back(tool, disk):
+def test_guest_swap_ins_counts_a_page_that_comes_back(tool, disk):
     madv_pageout = 21
     run("mkswap", disk)
     run("swapon", disk)

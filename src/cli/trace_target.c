@@ -1,6 +1,7 @@
 #include "cli/trace_target.h"
 
 #include "base/file.h"
+#include "trace/printer.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -40,12 +41,13 @@ static const char *find_program(struct arena *arena, const char *name)
 }
 
 static struct error *fork_command(struct trace_target *target, struct arena *arena,
-                                  const char *command)
+                                  const struct trace_settings *settings)
 {
     SCOPED_VECTOR(char *) words = {0};
+    bool is_folded = settings->format == OUTPUT_FOLDED;
     char *rest;
 
-    for (char *word = strtok_r(arena_strdup(arena, command), " ", &rest); word;
+    for (char *word = strtok_r(arena_strdup(arena, settings->command), " ", &rest); word;
          word = strtok_r(NULL, " ", &rest))
         VECTOR_PUSH(&words, word);
     if (!words.count)
@@ -59,6 +61,7 @@ static struct error *fork_command(struct trace_target *target, struct arena *are
     return child_fork(&(struct child_options){.arguments = words.items,
                                               .uid = (uid_t)-1,
                                               .gid = (gid_t)-1,
+                                              .stdout_to_stderr = is_folded,
                                               .path = target->program,
                                               .ends_with_us = true},
                       &target->child);
@@ -69,7 +72,7 @@ struct error *trace_target_open(struct trace_target *target, struct arena *arena
 {
     *target = (struct trace_target){.pid = settings->pid, .fd = -1};
     if (settings->command) {
-        TRY(fork_command(target, arena, settings->command));
+        TRY(fork_command(target, arena, settings));
         target->pid = target->child.pid;
     }
     if (target->pid)

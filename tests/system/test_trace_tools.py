@@ -139,7 +139,9 @@ def test_signals_shows_sender_and_target(tool, spawn):
     sleeper = spawn("sleep", "100")
     signals = tool("signals", f"--signal={signal.SIGUSR2.value}")
     sleeper.signal(signal.SIGUSR2)
-    signals.sums_up(rf"{us()}{sleeper.pid} sleep +sent +{signal.SIGUSR2.value} SIGUSR2$")
+    signals.sums_up(
+        rf"{us()}{sleeper.pid} sleep +sent +{signal.SIGUSR2.value} User defined signal 2$"
+    )
 
 
 def test_naps_compares_the_wish_with_the_sleep(tool):

@@ -83,6 +83,7 @@ __noinline int claim_slot(__u64 limit)
 
 SHARED_INLINE __u64 release_slot(struct job *job, __u64 result)
 {
+    OPAQUE(result);
     barrier();
     *(volatile __u64 *)&job->is_busy = 0;
     return result;

@@ -34,8 +34,16 @@ __noinline int take_frames(__u32 slot, __s64 size)
     return 0;
 }
 
-/* Returns the id of the job's stack, which user space will know by the time that it sees the id. */
-__noinline __u64 finish_stack(__u32 slot, __u32 kind, __u64 depth)
+/* Gives the message its id. Returns whether user space has yet to hear of that. */
+SHARED_INLINE int is_news(struct job *job, __u32 kind, __u64 depth)
+{
+    job->message.kind = kind;
+    job->message.id = depth ? make_id(job->hash, depth) : 0;
+    return depth && !is_seen(job->message.id);
+}
+
+/* Returns the stack's id, which user space will know by the time that it sees it. */
+__noinline __u64 finish_stack(__u32 slot, __u32 kind)
 {
     struct scratch *scratch = entry_of(&scratch_map, slot);
 
@@ -43,16 +51,27 @@ __noinline __u64 finish_stack(__u32 slot, __u32 kind, __u64 depth)
         return 0;
 
     struct job *job = job_of(scratch);
-    __u64 id = depth ? make_id(job->hash, depth) : 0;
 
-    if (id && !is_seen(id)) {
-        job->message.kind = kind;
-        job->message.id = id;
-        if (kind == MESSAGE_UNFINISHED_STACK)
-            send_remainder(scratch, slot);
+    if (is_news(job, kind, job->message.count))
+        announce(slot);
+    return release_slot(job, job->message.id);
+}
+
+/* The same for a walk that user space is to finish. */
+__noinline __u64 hand_over(__u32 slot, __u64 depth)
+{
+    struct scratch *scratch = entry_of(&scratch_map, slot);
+
+    if (!scratch)
+        return 0;
+
+    struct job *job = job_of(scratch);
+
+    if (is_news(job, MESSAGE_UNFINISHED_STACK, depth)) {
+        send_remainder(scratch, slot);
         announce(slot);
     }
-    return release_slot(job, id);
+    return release_slot(job, job->message.id);
 }
 
 SHARED_INLINE long get_stack(void *context, struct scratch *scratch, __u64 flags)
@@ -74,7 +93,7 @@ ENTRY_POINT __u64 trace_kernel_stack(void *context, __u64 limit)
         return 0;
     take_frames(slot,
                 get_stack(context, scratch, limit >> STACK_SKIP_SHIFT & BPF_F_SKIP_FIELD_MASK));
-    return finish_stack(slot, MESSAGE_KERNEL_STACK, job_of(scratch)->message.count);
+    return finish_stack(slot, MESSAGE_KERNEL_STACK);
 }
 
 /* Returns whether there is a stack that our tables could walk. */
@@ -206,10 +225,10 @@ ENTRY_POINT __u64 trace_user_stack(void *context, __u64 limit)
     int outcome = walk_frames(slot);
 
     if (outcome == WALK_NEEDS_HELP)
-        return finish_stack(slot, MESSAGE_UNFINISHED_STACK, guess_depth(context, scratch));
+        return hand_over(slot, guess_depth(context, scratch));
     if (outcome == WALK_IS_FOREIGN)
         take_frames(slot, get_stack(context, scratch, BPF_F_USER_STACK));
-    return finish_stack(slot, MESSAGE_USER_STACK, job_of(scratch)->message.count);
+    return finish_stack(slot, MESSAGE_USER_STACK);
 }
 
 __noinline __u64 trace_process(void)

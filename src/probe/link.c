@@ -24,7 +24,7 @@ struct error *link_error(int number, const char *what)
         return error_hint(error, "run as root, with sudo");
     if (host_lockdown() == LOCKDOWN_CONFIDENTIALITY)
         return error_hint(error, "the kernel is locked down: boot with lockdown=integrity");
-    return error;
+    return error_hint(error, "this machine forbids it even to root: try another kind of probe");
 }
 
 struct error *link_keep(struct machine *machine, int link)

@@ -20,7 +20,9 @@ struct scan {
 static void add_event(struct probe_search *search, const struct kernel_function *function,
                       const char *event)
 {
-    const struct btf_site *site = ARENA_NEW(search->arena, struct btf_site, .function = *function);
+    const struct btf_site *site =
+        ARENA_NEW(search->arena, struct btf_site, .function = *function,
+                  .site.is_optional = pattern_has_wildcard(search->parts[search->count - 1]));
 
     search_add(search, site, "%s:%s", function->module, event)->function = event;
 }

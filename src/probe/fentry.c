@@ -134,24 +134,19 @@ static struct error *expand_fentry(struct probe_search *search)
     return NULL;
 }
 
-static struct error *find_signature(struct machine *machine, const struct attach_point *point,
-                                    struct signature *signature)
+static bool is_in_program(const struct attach_point *point)
 {
-    const struct btf_site *site = point->detail;
-
-    if (site->program_id)
-        return error_new("The arguments and result of a BPF program cannot be read");
-    *signature = btf_site_signature(machine, point);
-    return NULL;
+    return ((const struct btf_site *)point->detail)->program_id != 0;
 }
 
 static void describe_fentry(struct machine *machine, const struct attach_point *point,
                             struct buffer *out)
 {
-    struct signature signature = {0};
-
-    if (failed(find_signature(machine, point, &signature)))
+    if (is_in_program(point))
         return;
+
+    struct signature signature = btf_site_signature(machine, point);
+
     describe_parameters(&signature, 0, out);
     if (point->kind == PROBE_FEXIT && signature.result.type->kind != TYPE_VOID)
         buffer_printf(out, "    %s\n", signature.result.declaration);
@@ -160,10 +155,12 @@ static void describe_fentry(struct machine *machine, const struct attach_point *
 static struct error *find_arguments(struct machine *machine, const struct attach_point *point,
                                     struct arguments *arguments)
 {
-    struct signature signature = {0};
+    if (is_in_program(point))
+        return error_new("The arguments of a BPF program cannot be read");
+
+    struct signature signature = btf_site_signature(machine, point);
     int32_t size;
 
-    TRY(find_signature(machine, point, &signature));
     *arguments = btf_place_arguments(machine->arena, &signature, 0, true, &size);
     return NULL;
 }
@@ -171,9 +168,11 @@ static struct error *find_arguments(struct machine *machine, const struct attach
 static struct error *find_result(struct machine *machine, const struct attach_point *point,
                                  struct argument *argument)
 {
-    struct signature signature = {0};
+    if (is_in_program(point))
+        return error_new("The result of a BPF program cannot be read");
 
-    TRY(find_signature(machine, point, &signature));
+    struct signature signature = btf_site_signature(machine, point);
+
     if (signature.result.type->kind == TYPE_VOID)
         return error_new("%s returns nothing, so there is no retval", point->function);
     *argument = (struct argument){.name = "retval",

@@ -12,6 +12,6 @@ enum instruction_boundary {
 /* `code` starts at an instruction. */
 enum instruction_boundary code_check_boundary(const struct code *code, uint64_t pc);
 /* Each address that the code puts in a register, as an indirect function's resolver does with the
- * functions that it chooses from. */
-void code_each_address_taken(const struct code *code,
+ * functions that it chooses from. A constant is no address in code that may be loaded anywhere. */
+void code_each_address_taken(const struct code *code, bool is_relocated,
                              void (*visit)(void *context, uint64_t address), void *context);

@@ -18,7 +18,7 @@ enum instruction_boundary code_check_boundary(const struct code *code, uint64_t 
     return code->address + reader_position(&reader) == pc ? AT_BOUNDARY : INSIDE_INSTRUCTION;
 }
 
-void code_each_address_taken(const struct code *code,
+void code_each_address_taken(const struct code *code, bool is_relocated,
                              void (*visit)(void *context, uint64_t address), void *context)
 {
     struct reader reader = reader_of(code->bytes, code->size, false);
@@ -29,7 +29,7 @@ void code_each_address_taken(const struct code *code,
 
         if (instruction.opcode == OPCODE_LEA && instruction.base == X86_RIP)
             visit(context, next + (uint64_t)instruction.displacement);
-        else if ((instruction.opcode & ~7U) == OPCODE_MOVE_CONSTANT)
+        else if (!is_relocated && (instruction.opcode & ~7U) == OPCODE_MOVE_CONSTANT)
             visit(context, (uint64_t)instruction.immediate);
     }
 }

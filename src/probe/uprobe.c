@@ -1,18 +1,11 @@
 /* uprobe and uretprobe: any instruction of a program or library, and a function's return. */
-#include "arch/code_scan.h"
 #include "base/suggestion.h"
-#include "base/text.h"
 #include "probe/registers.h"
-#include "probe/user_site.h"
+#include "probe/uprobe_site.h"
 #include "symbol/demangle.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <libiberty/demangle.h>
-
-#define FORCE_HINT                                                                            \
-    "\nUse --unsafe to force attachment. WARNING: This option could lead to data corruption " \
-    "in the target process."
 
 /* A pattern, taken apart, and the binary that it is being tried on. */
 struct request {
@@ -22,60 +15,6 @@ struct request {
     bool is_cpp;
     const char *previous; /* the symbol last added, whose namesakes are the same probe */
 };
-
-/* Dangers become warnings with --unsafe. */
-static void object_to(const struct request *request, struct user_site *site, const char *danger)
-{
-    struct probe_search *search = request->search;
-
-    if (search->machine->options->allows_unsafe)
-        machine_warn(search->machine, "%s", danger);
-    else
-        site->refusal = arena_printf(search->arena, "%s" FORCE_HINT, danger);
-}
-
-static void check_boundary(const struct request *request, const struct binary_symbol *function,
-                           struct user_site *site)
-{
-    struct arena *arena = request->search->arena;
-    enum instruction_boundary boundary = BOUNDARY_UNKNOWN;
-    SCOPED_BUFFER(bytes);
-
-    if (binary_read_code(request->binary, function, &bytes))
-        boundary = code_check_boundary(&(struct code){bytes.data, bytes.size, function->address},
-                                       site->address);
-    if (boundary != AT_BOUNDARY)
-        object_to(request, site,
-                  arena_printf(arena, "%s: %s:%s+%" PRIu64,
-                               boundary == INSIDE_INSTRUCTION
-                                   ? "Could not add uprobe into middle of instruction"
-                                   : "Failed to check if uprobe is in proper place",
-                               request->binary->name, function->name,
-                               site->address - function->address));
-}
-
-static struct user_site *site_in(const struct request *request,
-                                 const struct binary_symbol *function, uint64_t offset)
-{
-    struct arena *arena = request->search->arena;
-    struct user_site *site = user_site_new(arena, request->binary, function->address + offset);
-
-    site->is_inside_function = offset != 0;
-    if (!offset)
-        return site;
-    if (request->search->provider->is_return)
-        site->refusal = arena_printf(arena,
-                                     "uretprobes cannot be attached at function offset. (address "
-                                     "resolved to: %s+%" PRIu64 ")",
-                                     function->name, offset);
-    else if (offset >= function->size)
-        site->refusal =
-            arena_printf(arena, "Offset outside the function bounds ('%s' size is %" PRIu64 ")",
-                         function->name, function->size);
-    else
-        check_boundary(request, function, site);
-    return site;
-}
 
 static void add_at_address(const struct request *request, struct user_site *site,
                            const struct binary_symbol *function)
@@ -89,24 +28,14 @@ static void add_at_address(const struct request *request, struct user_site *site
 
 static void add_address(const struct request *request, uint64_t address)
 {
-    struct probe_search *search = request->search;
-    struct binary *binary = request->binary;
-    const struct binary_symbol *function = binary_function_at(binary, address);
-    struct user_site *site = function ? site_in(request, function, address - function->address)
-                                      : user_site_new(search->arena, binary, address);
+    const struct binary_symbol *function = binary_function_at(request->binary, address);
 
-    if (!function && search->machine->options->allows_unsafe) {
-        machine_warn(search->machine,
-                     "Could not determine instruction boundary for %s:0x%" PRIx64
-                     " (binary appears stripped). Misaligned probes can lead to tracee crashes!",
-                     binary->name, address);
-        if (TAKE(site->refusal))
-            site->offset = address;
-    } else if (!function) {
-        site->refusal = arena_printf(search->arena, "Could not resolve address: %s:0x%" PRIx64,
-                                     binary->name, address);
-    }
-    add_at_address(request, site, function);
+    add_at_address(request,
+                   function
+                       ? uprobe_site_in(request->search, request->binary, function,
+                                        address - function->address)
+                       : uprobe_site_outside_functions(request->search, request->binary, address),
+                   function);
 }
 
 /* For the caller to free. NULL if the symbol is not mangled. */
@@ -141,40 +70,20 @@ static void add_site(struct request *request, const char *symbol, struct user_si
     point->function = symbol;
 }
 
-struct choices {
-    const struct binary *binary;
-    struct map addresses;
-};
-
-static void note_choice(void *context, uint64_t address)
-{
-    struct choices *choices = context;
-
-    if (binary_is_code(choices->binary, address))
-        map_insert(&choices->addresses, address);
-}
-
 /* An indirect function's symbol is code that runs once, to choose an implementation for the
  * processor. We probe all that it chooses from. */
 static bool add_implementations(struct request *request, const struct binary_symbol *resolver)
 {
-    struct choices choices = {.binary = request->binary};
-    SCOPED_BUFFER(bytes);
+    SCOPED_MAP(addresses);
 
-    if (binary_read_code(request->binary, resolver, &bytes))
-        code_each_address_taken(&(struct code){bytes.data, bytes.size, resolver->address},
-                                note_choice, &choices);
-    MAP_EACH (entry, &choices.addresses) {
+    uprobe_find_implementations(request->binary, resolver, &addresses);
+    MAP_EACH (entry, &addresses) {
         struct user_site *site = user_site_new(request->search->arena, request->binary, entry->key);
 
         site->site.is_optional = true;
         add_site(request, resolver->name, site);
     }
-
-    bool has_any = choices.addresses.count;
-
-    map_deinit(&choices.addresses);
-    return has_any;
+    return addresses.count;
 }
 
 static void add_function(struct request *request, const struct binary_symbol *function)
@@ -191,13 +100,14 @@ static void add_function(struct request *request, const struct binary_symbol *fu
                          function->name);
     }
 
-    struct user_site *site = site_in(request, function, request->place.offset);
+    struct user_site *site =
+        uprobe_site_in(search, request->binary, function, request->place.offset);
 
     if (is_exact && !function->size && !site->refusal && !search->machine->options->allows_unsafe)
-        object_to(request, site,
-                  arena_printf(search->arena,
-                               "Could not determine boundary for %s (symbol has size 0).",
-                               function->name));
+        uprobe_site_object(search, site,
+                           arena_printf(search->arena,
+                                        "Could not determine boundary for %s (symbol has size 0).",
+                                        function->name));
     add_site(request, function->name, site);
 }
 

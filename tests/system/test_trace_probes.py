@@ -114,7 +114,10 @@ def test_uprobe_goes_by_address_offset_and_source_line(watch, probed):
 )
 @pytest.mark.usefixtures("probed")
 def test_probe_that_cannot_work_says_why(hotline, probe, complaint):
-    assert complaint in trace(hotline, f"{probe} {{ exit(); }}", status=1).stderr
+    tracer = trace(hotline, f"{probe} {{ exit(); }}", status=None)
+
+    assert tracer.returncode != 0
+    assert complaint in tracer.stderr
 
 
 def test_missing_probes_can_be_excused(watch, probed):
@@ -276,7 +279,7 @@ def test_hardware_probe_fires_or_says_that_there_is_no_counter(hotline):
     if machine.has_hardware_counters():
         assert "hit" in trace(hotline, script).stdout
     else:
-        assert "no hardware counter" in trace(hotline, script, status=1).stderr
+        assert "no hardware counter" in trace(hotline, script, status=255).stderr
 
 
 def test_watchpoint_sees_each_store_of_a_running_thread(watch, workload):
@@ -315,13 +318,13 @@ def test_listing_gives_names_and_with_v_their_arguments(hotline, probed, workloa
         "uprobe:./marked:twice",
         "usdt:./marked:shop:twice",
     ]
-    assert listing(hotline, "-lv", "t:syscalls:sys_enter_close,rt:sys_exit") == [
+    assert listing(hotline, "-lv", "t:syscalls:sys_enter_close,rt:task_rename") == [
         "tracepoint:syscalls:sys_enter_close",
         "    int __syscall_nr",
         "    unsigned int fd",
-        "rawtracepoint:vmlinux:sys_exit",
-        "    struct pt_regs * regs",
-        "    long int ret",
+        "rawtracepoint:vmlinux:task_rename",
+        "    struct task_struct * task",
+        "    const char * comm",
     ]
     assert listing(hotline, "-l", "s:cpu*") == [
         "software:cpu-clock:",

@@ -203,7 +203,8 @@ static struct error *run_round(struct checker *checker)
     return checker->has_hit_limit ? TAKE(checker->error) : split_instances(checker);
 }
 
-/* What is read or stepped, but never set, starts as the integer 0. Returns whether any did. */
+/* What is read or stepped, but never set, starts as the integer 0. So does a map that only a
+ * dropped clause may have set. Returns whether any did. */
 static bool assume_integers(struct checker *checker)
 {
     const struct type *zero = type_of_literal(0, false);
@@ -212,7 +213,8 @@ static bool assume_integers(struct checker *checker)
         if ((*use)->is_accessed && !(*use)->map.value && !(*use)->is_read)
             widen(checker, &(*use)->map.value, zero);
     VECTOR_EACH (use, &checker->maps)
-        if (!checker->has_changed && (*use)->is_accessed && !(*use)->map.value)
+        if (!checker->has_changed && !(*use)->map.value &&
+            ((*use)->is_accessed || (checker->has_dropped_clause && !(*use)->declaration)))
             widen(checker, &(*use)->map.value, zero);
     VECTOR_EACH (variable, &checker->variables)
         if (!checker->has_changed && !(*variable)->type && (*variable)->is_declared &&

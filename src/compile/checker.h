@@ -99,6 +99,7 @@ struct checker {
     VECTOR(struct named_parameter) named_parameters;
     VECTOR(struct builtin_script) builtin_scripts;
     unsigned expansion_count;
+    bool has_dropped_clause; /* none of whose probes is attached */
 
     /* Of this round. */
     struct error *error;

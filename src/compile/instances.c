@@ -87,6 +87,7 @@ static struct error *expand_clause(struct checker *checker, uint32_t index, size
         warn_at(checker->options->warnings, clause->patterns[0].span,
                 "Probe has no valid attach points. It is being removed which may cause issues "
                 "with program behavior.");
+    checker->has_dropped_clause |= !points.list.count;
     *total += points.list.count;
     add_groups(checker, index, &points);
     return NULL;

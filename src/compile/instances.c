@@ -1,4 +1,5 @@
 /* Finds each clause's attach points, and groups those that can share a program. */
+#include "base/text.h"
 #include "compile/checker.h"
 
 #include <errno.h>
@@ -32,12 +33,27 @@ static bool is_wanted(const struct compile_options *options, const struct attach
            (!options->filter || options->filter(options->filter_context, point));
 }
 
+/* A wildcard may match nothing, so long as its clause has some other point. */
+static bool is_idle_wildcard(const struct probe_pattern *pattern, const struct error *error)
+{
+    bool has_wildcard = false;
+
+    for (size_t i = 0; i < pattern->part_count; i++)
+        has_wildcard |= strchr(pattern->parts[i], '*') != NULL;
+    return has_wildcard && error->number == ENOENT &&
+           text_starts_with(error->message, "No matches");
+}
+
 static struct error *add_matches(struct checker *checker, const struct probe_pattern *pattern,
                                  struct point_list *points, bool *has_missing)
 {
     struct attach_points matches = {0};
     struct error *error = checker->target->expand(checker->target->self, pattern, &matches);
 
+    if (error && is_idle_wildcard(pattern, error)) {
+        *has_missing |= failed(error);
+        return NULL;
+    }
     if (error && (error->number != ENOENT || checker->config->missing_probes == TOLERANCE_ERROR))
         return error_locate(error, pattern->span);
     if (error && checker->config->missing_probes == TOLERANCE_WARN)
@@ -83,6 +99,9 @@ static struct error *expand_clause(struct checker *checker, uint32_t index, size
 
     for (size_t i = 0; i < clause->pattern_count; i++)
         TRY(add_matches(checker, &clause->patterns[i], &points, &has_missing));
+    if (has_missing && !points.list.count && checker->config->missing_probes == TOLERANCE_ERROR)
+        return error_hint(error_at(clause->patterns[0].span, "Probe has no valid attach points."),
+                          "No matches for its wildcards; -l lists the probes that there are");
     if (has_missing && !points.list.count && checker->config->missing_probes == TOLERANCE_WARN)
         warn_at(checker->options->warnings, clause->patterns[0].span,
                 "Probe has no valid attach points. It is being removed which may cause issues "

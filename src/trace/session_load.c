@@ -17,13 +17,34 @@ static void append_log(struct buffer *out, const char *name, const struct buffer
         buffer_append_byte(out, '\n');
 }
 
+/* Some helpers are withheld by the kernel's configuration, or from some functions. Else NULL. */
+static struct error *explain_refused_helper(const struct error *error)
+{
+    const char *name = strstr(error->message, "cannot use helper ");
+
+    if (strstr(error->message, "helper call is not allowed in probe"))
+        return error_hint(error_new("helper bpf_d_path not allowed in probe"),
+                          "the kernel allows path() in only a few functions, such as filp_close "
+                          "and those of security_file_*");
+    name = name ? name : strstr(error->message, "unknown func ");
+    name = name ? strstr(name, "bpf_") : NULL;
+    if (!name)
+        return NULL;
+    return error_hint(error_new("helper %.*s not allowed in probe", (int)strcspn(name, "#"), name),
+                      "this kernel is locked down, is built without it, or keeps it from this "
+                      "kind of probe; `hotline doctor` shows the first");
+}
+
 static struct error *explain(const struct trace_session *session, const struct program *program,
                              const struct ebpf_verdict *verdict, struct error *error)
 {
     const struct attach_point *point = &program->points.items[0];
     const char *log_hint = session->options.is_verbose ? "" : "; -v shows the verifier's log";
+    struct error *refusal = explain_refused_helper(error);
 
-    error = error_context(error, "cannot load the program for %s", point->name);
+    if (refusal)
+        error_free(error);
+    error = refusal ? refusal : error_context(error, "cannot load the program for %s", point->name);
     if (error->number == E2BIG && !error->hint)
         error = error_hint(error, "shorten the probe, or its loops%s", log_hint);
     else if (verdict->origin && !error->hint)

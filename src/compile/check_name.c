@@ -3,6 +3,8 @@
 #include "lang/macro.h"
 #include "lang/parse.h"
 
+#include <errno.h>
+
 static const char builtin_source_name[] = "<builtin>";
 
 bool is_builtin_source(const struct source *source)
@@ -27,8 +29,16 @@ static struct error *expand(struct checker *checker, const struct script *script
     TRY(macro_choose(script->macros, script->macro_count, node, &macro));
     if (!macro)
         return NULL;
-    return macro_expand(checker->arena, macro, node, ++checker->expansion_count,
-                        &meaning(node)->expansion);
+
+    struct error *error = macro_expand(checker->arena, macro, node, ++checker->expansion_count,
+                                       &meaning(node)->expansion);
+
+    /* Going on would meet the same error in each of the recursion's branches. */
+    if (error && error->number == ELOOP) {
+        checker->has_hit_limit = true;
+        error_free(TAKE(checker->error));
+    }
+    return error;
 }
 
 static struct error *expand_builtin(struct checker *checker, const struct builtin *builtin,

@@ -2,6 +2,8 @@
 
 #include "lang/parser.h"
 
+#include <errno.h>
+
 enum {
     EXPANSION_DEPTH_LIMIT = 64,    /* calls inside the expansions of calls */
     EXPANSION_SIZE_LIMIT = 200000, /* nodes from one call */
@@ -204,11 +206,16 @@ static struct error *check_depth(const struct macro *macro, const struct node *c
         depth++;
     if (depth < EXPANSION_DEPTH_LIMIT)
         return NULL;
-    return error_hint(error_at(outermost,
-                               "Recursive macro call detected: %s() is still expanding "
-                               "at the limit of %d levels",
-                               macro->name, EXPANSION_DEPTH_LIMIT),
-                      "macros expand before the script runs; use a loop");
+
+    struct error *error =
+        error_hint(error_at(outermost,
+                            "Recursive macro call detected: %s() is still expanding "
+                            "at the limit of %d levels",
+                            macro->name, EXPANSION_DEPTH_LIMIT),
+                   "a macro that calls itself must stop through `if comptime`");
+
+    error->number = ELOOP;
+    return error;
 }
 
 struct error *macro_expand(struct arena *arena, const struct macro *macro, const struct node *call,

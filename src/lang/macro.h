@@ -13,6 +13,7 @@ struct error *macro_choose(const struct macro *macros, size_t count, const struc
                            const struct macro **macro) MUST_CHECK;
 
 /* A fresh NODE_BLOCK with the arguments in place. The macro's own variables get names that end in
- * '#' and `serial`, and its nodes' spans say that they were expanded from the call. */
+ * '#' and `serial`, and its nodes' spans say that they were expanded from the call. The
+ * error's number is ELOOP if calls are nested too deep. */
 struct error *macro_expand(struct arena *arena, const struct macro *macro, const struct node *call,
                            unsigned serial, struct node **block) MUST_CHECK;

@@ -17,7 +17,7 @@
 enum {
     KNOWN_KINDS = BTF_KIND_ENUM64 + 1,
     ALL_KINDS = 128,
-    /* Hashing one kind's names costs about as much as this many scans. */
+    /* Hashing one kind's names costs about as much as this many scans to the end. */
     SCANS_BEFORE_INDEX = 6,
     FIELD_VISIT_LIMIT = 1 << 16,
 };
@@ -25,7 +25,7 @@ enum {
 struct name_index {
     uint32_t *slots; /* ids, or 0 */
     uint32_t mask;
-    uint32_t scans;
+    uint64_t passed; /* ids, by all scans so far */
 };
 
 /* The bytes that follow a type, and those of each of its members. */
@@ -303,13 +303,16 @@ uint32_t btf_file_find(struct btf_file *file, unsigned kind, const char *name)
 
     struct name_index *index = &file->indexes[kind];
 
-    if (!index->slots && index->scans++ == SCANS_BEFORE_INDEX)
+    if (!index->slots && index->passed >= (uint64_t)SCANS_BEFORE_INDEX * file->count)
         build_index(file, kind, index);
     if (index->slots)
         return *find_slot(file, index, name);
     EACH_OF_KIND (id, file, kind)
-        if (same_text(name_of(file, id), name))
+        if (same_text(name_of(file, id), name)) {
+            index->passed += id - file->first_id;
             return id;
+        }
+    index->passed += file->count;
     return 0;
 }
 

@@ -5,6 +5,7 @@
  * the stack that could be a return address. One stack may get several, but two do not share one. */
 #pragma once
 
+#include "trace/kernel/quick_step.h"
 #include "trace/kernel/task.h"
 
 enum {
@@ -88,7 +89,7 @@ static long hash_word(__u32 index, const struct part_loop *loop)
     (void)index;
     if (!scratch || scratch->cursor >= job_of(scratch)->parts[loop->part & 1].end)
         return 1;
-    if (!unwind_read(scratch, scratch->cursor, &word)) {
+    if (!read_through_page(scratch, scratch->cursor, &word)) {
         scratch->cursor = (scratch->cursor | (PIECE_SIZE - 1)) + 1;
         return 0;
     }

@@ -58,6 +58,7 @@ SHARED_INLINE __u64 make_id(__u64 hash, __u64 depth)
 /* Probes interrupt and preempt one another, so each takes a scratch of its own. */
 __noinline int claim_slot(__u64 limit)
 {
+#pragma nounroll
     for (__u32 slot = 0; slot < SCRATCH_SLOT_LIMIT; slot++) {
         struct scratch *scratch = entry_of(&scratch_map, slot);
 

@@ -5,7 +5,7 @@
  * of calls. The stack is read up to the end of its page, into the buffer that pieces use. */
 #pragma once
 
-#include "sample/kernel/walk.h"
+#include "sample/kernel/frame.h"
 #include "trace/kernel/job.h"
 
 SHARED_INLINE int read_through_page(struct scratch *scratch, __u64 address, __u64 *word)
@@ -27,6 +27,16 @@ SHARED_INLINE int read_through_page(struct scratch *scratch, __u64 address, __u6
     OPAQUE(offset);
     *word = ((const __u64 *)scratch->piece.data)[offset / ARCH_WORD % (PIECE_SIZE / ARCH_WORD)];
     return 1;
+}
+
+/* Other rules are rare, and inlining their many reads would only make loading slow. */
+static __always_inline int unwind_read(void *memory, __u64 address, __u64 *word)
+{
+    struct scratch *scratch = memory;
+    int is_read = read_user(scratch->window, sizeof(*word), address);
+
+    *word = scratch->window[0];
+    return is_read;
 }
 
 SHARED_INLINE int is_kept_or_pushed(const struct saved_location *saved, __u64 cfa, __u64 sp)

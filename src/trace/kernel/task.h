@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sample/kernel/extent.h"
-#include "sample/kernel/walk.h"
+#include "sample/kernel/frame.h"
 #include "trace/kernel/job.h"
 
 struct {

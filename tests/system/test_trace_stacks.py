@@ -1,5 +1,6 @@
 """`ustack`, `kstack`, `usym` and `func`, in programs built without frame pointers."""
 
+import os
 import re
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import Stack
 from machine import IN_GUEST, needs_bpf, require_programs
+from processes import wait_until
 from tracing import lines_of, numbers_in, start_tracing, trace
 from workloads import BURN_MS, OTHER_BUILD, line_of
 
@@ -63,6 +65,10 @@ def first_stack(hotline, expression, program="./callers", config="", **keywords)
     )
     tracer = trace(hotline, script, "-c", f"{program} 1", **keywords)
     return [line.strip() for line in lines_of(tracer) if not line.startswith("@")]
+
+
+def open_files(process):
+    return {Path(os.path.realpath(link)) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
 
 
 def symbol_address(program, name):
@@ -354,7 +360,7 @@ def test_stack_that_is_cut_short_is_marked_and_counted(hotline, workload):
 
 @pytest.mark.kernel
 def test_kernel_stack_has_the_offsets_of_kallsyms(hotline, callers):
-    script = f"{CALL} {{ print(kstack(perf)); exit(); }}"
+    script = "tracepoint:sched:sched_process_exec /pid == cpid/ { print(kstack(perf)); }"
 
     lines = lines_of(trace(hotline, script, "-c", "./callers 1"))
 
@@ -363,3 +369,32 @@ def test_kernel_stack_has_the_offsets_of_kallsyms(hotline, callers):
     with open("/proc/kallsyms") as kallsyms:
         starts = {(int(line[:16], 16), line.split()[2]) for line in kallsyms}
     assert all((int(pc, 16) - int(offset), name) in starts for pc, name, offset in frames)
+
+
+def test_stacks_that_find_the_ring_full_are_counted_as_lost(hotline, callers, spawn):
+    script = f'{BARE} {COUNT_CALLS} {CALL} /!@calls++/ {{ warnf("%s", ustack); }}'
+    tracer = start_tracing(hotline, script, "-f", "folded")
+    # Once the program is known, each stack is walked in the kernel and takes 8 KB of the ring.
+    spawn(callers, 1, "deep", 1000).finish()
+    tracer.wait_for("recurse+")
+
+    tracer.signal(signal.SIGSTOP)
+    spawn("sh", "-c", "for i in $(seq 300); do ./callers 1 deep 1000; done").finish()
+    tracer.signal(signal.SIGCONT)
+
+    stacks = [Stack.parse(line) for line in lines_of(stop(tracer)) if line.startswith("@;")]
+    assert sum(stack.weight for stack in stacks) == 903
+    (lost,) = (stack.weight for stack in stacks if stack.frames == ("[lost stack]",))
+    assert lost * 2 // 3 <= numbers_in(tracer.stderr, r"(\d+) stacks were lost")[0] <= lost
+
+
+def test_process_that_ran_before_is_named_though_it_exits_at_once(hotline, callers, spawn):
+    process = spawn(callers, 1, "waiting").wait_for("ready")
+    tracer = start_tracing(hotline, COUNT_CALLS, "-f", "folded")
+    wait_until(lambda: callers in open_files(tracer), "the program to be opened")
+
+    tracer.signal(signal.SIGSTOP)
+    process.finish()
+    tracer.signal(signal.SIGCONT)
+
+    assert paths(folded(stop(tracer))) == both_ways(1, "main")

@@ -128,10 +128,14 @@ def large_map(command: Command) -> Sample:
     return {Figure("Printing a map of 100,000 keys", "ms", 3): seconds * 1e3}
 
 
-def tool_start(command: Command, tool: Path) -> tuple[float, float]:
+def tool_start(command: Command, tool: Path, stay_seconds: float = 0) -> tuple[float, float]:
     """Milliseconds until it is ready, and its megabytes."""
     with tracing(command, "-o", os.devnull, str(tool)) as trace:
-        return trace.wait_until_ready() * 1e3, trace.peak_bytes() / MB
+        seconds, size = trace.wait_until_ready(), trace.peak_bytes()
+        time.sleep(stay_seconds)
+        if not size or trace.process.poll() is not None:
+            raise RunError(f"{tool.name} ended by itself: it found none of its probes")
+    return seconds * 1e3, size / MB
 
 
 def find_tools(peer: str) -> list[Path]:
@@ -211,7 +215,7 @@ class Tracing:
         self.tool_count = len(tools)
         for tool in tools:
             with suppress(RunError):
-                self.tool_starts[tool.stem]["peer"] = tool_start(self.commands["peer"], tool)
+                self.tool_starts[tool.stem]["peer"] = tool_start(self.commands["peer"], tool, 0.5)
                 with self.step(f"trace, {tool.name}"):
                     starts = [tool_start(self.commands["hotline"], tool) for _ in range(3)]
                     self.tool_starts[tool.stem]["hotline"] = sorted(starts)[1]

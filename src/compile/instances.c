@@ -122,13 +122,32 @@ static struct error *check_iterators(const struct checker *checker)
     return NULL;
 }
 
+/* As in bpftrace, probes that share one link count as one. */
+static size_t count_links(const struct checker *checker)
+{
+    const struct target *target = checker->target;
+    size_t count = 0;
+
+    VECTOR_EACH (instance, &checker->instances) {
+        enum probe_kind kind = instance->points.items->kind;
+        bool is_kernel = kind == PROBE_KPROBE || kind == PROBE_KRETPROBE;
+        bool is_user = kind == PROBE_UPROBE || kind == PROBE_URETPROBE;
+        bool is_shared = (is_kernel || is_user) &&
+                         target->has_feature(target->self,
+                                             is_user ? FEATURE_UPROBE_MULTI : FEATURE_KPROBE_MULTI);
+
+        count += is_shared ? 1 : instance->points.count;
+    }
+    return count;
+}
+
 struct error *expand_clauses(struct checker *checker)
 {
     size_t total = 0;
 
     for (uint32_t i = 0; i < checker->script->clause_count; i++)
         TRY(expand_clause(checker, i, &total));
-    if (total > checker->config->max_probes)
+    if (total > checker->config->max_probes && count_links(checker) > checker->config->max_probes)
         return error_hint(
             error_new(
                 "Can't attach to %zu probes because it exceeds the current limit of %llu probes.",

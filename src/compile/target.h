@@ -80,6 +80,8 @@ enum target_feature {
     FEATURE_ATTACH_COOKIE, /* kprobes, uprobes and tracepoints are told their index in a program */
     FEATURE_UPROBE_FUNCTION, /* bpf_get_func_ip works in uprobes */
     FEATURE_TAI_CLOCK,
+    FEATURE_KPROBE_MULTI, /* one link takes a program to any number of functions */
+    FEATURE_UPROBE_MULTI,
 };
 
 /* Errors from here have no position: the compiler adds it. What is returned lives as long as the

@@ -158,6 +158,10 @@ static bool has_feature(void *self, enum target_feature feature)
         return features_has(features, KERNEL_UPROBE_MULTI);
     case FEATURE_TAI_CLOCK:
         return features_has(features, KERNEL_TAI_CLOCK);
+    case FEATURE_KPROBE_MULTI:
+        return features_has(features, KERNEL_KPROBE_MULTI);
+    case FEATURE_UPROBE_MULTI:
+        return features_has(features, KERNEL_UPROBE_MULTI);
     }
     return false;
 }

@@ -57,6 +57,16 @@ static ir_value operand_address(struct emitter *emitter, const struct argument *
     return address;
 }
 
+static struct value join_registers(struct emitter *emitter, const struct argument *argument)
+{
+    struct value whole = allocate(emitter, argument->type, 16);
+
+    copy_bytes(emitter, whole, context_at(argument->offset, uint64_type()), 8);
+    copy_bytes(emitter, part_of(whole, 8, uint64_type()),
+               context_at(argument->index, uint64_type()), 8);
+    return whole;
+}
+
 struct value emit_argument(struct emitter *emitter, const struct argument *argument)
 {
     const struct type *type = argument->type;
@@ -73,6 +83,8 @@ struct value emit_argument(struct emitter *emitter, const struct argument *argum
     case OPERAND_CONSTANT:
         return word_value(type, ir_extend(emitter->function, NUMBER(argument->displacement),
                                           type->size, type->is_signed));
+    case OPERAND_PAIR:
+        return join_registers(emitter, argument);
     case OPERAND_MEMORY:
         return remote_at(type, operand_address(emitter, argument), SPACE_ANY);
     default: {

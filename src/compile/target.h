@@ -51,6 +51,7 @@ enum operand_kind {
     OPERAND_RELATIVE, /* a pointer: the context plus the low 16 bits at `offset` (__data_loc) */
     OPERAND_CONSTANT, /* `displacement` itself */
     OPERAND_MEMORY,   /* at register `offset` + register `index` * `scale` + `displacement` */
+    OPERAND_PAIR,     /* its first 8 bytes at `offset` in the context, and the rest at `index` */
     OPERAND_MISSING,  /* nowhere that a probe can read, such as a vector register */
 };
 

@@ -137,6 +137,11 @@ static struct argument place(struct placement *used, const struct type *type,
     }
     used->integers += integers;
     used->vectors += vectors;
+    if (integers == 2)
+        return (struct argument){.type = type,
+                                 .kind = OPERAND_PAIR,
+                                 .offset = ARGUMENT_REGISTERS[used->integers - 2] * WORD,
+                                 .index = ARGUMENT_REGISTERS[used->integers - 1] * WORD};
     if (integers != 1 || type->size > WORD)
         return (struct argument){.type = type, .kind = OPERAND_MISSING};
     return in_register(type, ARGUMENT_REGISTERS[used->integers - 1]);

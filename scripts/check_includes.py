@@ -17,6 +17,7 @@ ROWS = [
     "process compile",
     "sample probe format",
     "trace wire capture",
+    "import",
     "service agent",
     "server mcp tui",
     "cli",

@@ -1,10 +1,10 @@
 /* hotline report: a recording in, one of the formats out. */
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/progress.h"
 #include "format/wording.h"
 #include "profile/staged_file.h"
 #include "service/analysis.h"
-#include "service/better_names.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -97,12 +97,16 @@ static struct error *run_report(const void *parsed, char **operands, int *status
     signal(SIGXFSZ, SIG_IGN);
 
     CLEANUP(analysis_deinit) struct analysis analysis;
+    struct progress_bar bar;
 
-    TRY(analysis_init(&analysis, input, &query));
-    if (settings->sysroot || settings->debug_dirs.list.count > 0)
-        TRY(improve_names(&analysis.profile, &(struct symbol_places){
-                                                 settings->sysroot, settings->debug_dirs.list.items,
-                                                 settings->debug_dirs.list.count}));
+    query.places = (struct symbol_places){settings->sysroot, settings->debug_dirs.list.items,
+                                          settings->debug_dirs.list.count};
+    query.progress = progress_bar_start(&bar);
+
+    struct error *error = analysis_init(&analysis, input, &query);
+
+    progress_bar_end(&bar);
+    TRY(error);
 
     CLEANUP(staged_file_close) struct staged_file output;
 

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/progress.h"
 #include "cli/sampling_options.h"
 #include "format/format.h"
 #include "service/process_list.h"
@@ -46,8 +47,15 @@ static void choose_process(struct choice *choice, uint32_t pid, const char *name
 
 static struct error *choose_file(struct choice *choice, const char *path)
 {
+    const struct live_options *given = &choice->options.live;
+    struct progress_bar bar;
+    struct import_options options = {.places = {NULL, given->debug_dirs, given->debug_dir_count},
+                                     .progress = progress_bar_start(&bar)};
+    struct error *error = inspection_open_file(path, &options, &choice->options.file);
+
+    progress_bar_end(&bar);
     choice->options.subject = path;
-    return inspection_open_file(path, &choice->options.file);
+    return error;
 }
 
 static struct error *choose_by_pid(struct choice *choice, const char *digits)

@@ -16,6 +16,7 @@ struct folder {
     struct call_tree tree;
     VECTOR(struct step) steps; /* the next is last */
     struct buffer keys[2];
+    uint32_t decimals;
 };
 
 static const struct call_label *label_of(const struct call_tree *tree, const struct step *step)
@@ -23,11 +24,26 @@ static const struct call_label *label_of(const struct call_tree *tree, const str
     return &tree->labels.items[tree->nodes.items[step->node].label];
 }
 
-static void append_step(struct buffer *out, const struct call_tree *tree, const struct step *step)
+static void append_weight(struct buffer *out, uint64_t weight, uint32_t decimals)
 {
+    uint64_t one = 1;
+
+    for (; decimals && weight % 10 == 0; decimals--)
+        weight /= 10;
+    for (uint32_t i = 0; i < decimals; i++)
+        one *= 10;
+    append_spaced_number(out, weight / one);
+    if (decimals)
+        buffer_printf(out, ".%0*llu", (int)decimals, (unsigned long long)(weight % one));
+}
+
+static void append_step(struct buffer *out, const struct folder *folder, const struct step *step)
+{
+    const struct call_tree *tree = &folder->tree;
+
     buffer_append(out, label_of(tree, step)->text, label_of(tree, step)->length);
     if (step->is_own_line)
-        append_spaced_number(out, tree->nodes.items[step->node].self);
+        append_weight(out, tree->nodes.items[step->node].self, folder->decimals);
     else
         buffer_append_byte(out, ';');
 }
@@ -42,8 +58,8 @@ static int compare_steps_backwards(const void *left, const void *right, void *co
     if (order)
         return order;
     folder->keys[0].size = folder->keys[1].size = 0;
-    append_step(&folder->keys[0], &folder->tree, left);
-    append_step(&folder->keys[1], &folder->tree, right);
+    append_step(&folder->keys[0], folder, left);
+    append_step(&folder->keys[1], folder, right);
     return strcmp(buffer_string(&folder->keys[1]), buffer_string(&folder->keys[0]));
 }
 
@@ -65,7 +81,8 @@ static void plan_children(struct folder *folder, uint32_t parent, size_t prefix_
 
 static void write_folded(const struct report *report, FILE *out)
 {
-    struct folder folder = {0};
+    struct folder folder = {
+        .decimals = tally_sums_periods(report->tally) ? tally_event(report->tally).decimals : 0};
     SCOPED_BUFFER(line);
     SCOPED_BUFFER(pending);
 
@@ -75,7 +92,7 @@ static void write_folded(const struct report *report, FILE *out)
         struct step step = folder.steps.items[--folder.steps.count];
 
         line.size = step.prefix_size;
-        append_step(&line, &folder.tree, &step);
+        append_step(&line, &folder, &step);
         if (!step.is_own_line) {
             plan_children(&folder, step.node, line.size);
             continue;

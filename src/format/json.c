@@ -69,8 +69,8 @@ static json_t *thread_value(const struct profile *profile, const struct thread_r
     const struct thread *thread = &profile->threads.items[row->thread];
     json_t *value = json_object();
 
-    set(value, "pid", count_value(thread->pid));
-    set(value, "tid", count_value(thread->tid));
+    set(value, "pid", json_integer((int32_t)thread->pid));
+    set(value, "tid", json_integer((int32_t)thread->tid));
     set(value, "name", string_value(profile, thread->name));
     set(value, "weight", count_value(row->weight));
     return value;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "format/wording.h"
 
 enum {
     MUCH_UNNAMED_PERCENT = 5,
@@ -43,7 +44,14 @@ static void diagnose(const struct profile *profile, struct naming_gap *gap)
     const struct object *object = &profile->objects.items[gap->object];
     const char *path = profile_text(profile, object->path);
 
-    if (object->problem == OBJECT_UNREADABLE) {
+    if (object->problem == OBJECT_NAMED_ELSEWHERE ||
+        (!gap->object && property_value(profile, IMPORTED_PROPERTY))) {
+        gap->cause = "had no symbols for it where this file was made";
+    } else if (object->problem == OBJECT_NOT_FOUND) {
+        gap->cause = "is not here in the build that was recorded";
+        gap->fix = xstrdup("put that build, at that path, below DIR");
+        gap->command = "hotline report --sysroot DIR";
+    } else if (object->problem == OBJECT_UNREADABLE) {
         gap->cause = "could not be read while recording";
         /* Without an identity, no file could be shown to be the right one. */
         gap->fix = xstrdup(object->identity ? "put that build, at that path, below DIR"

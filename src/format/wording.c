@@ -76,11 +76,15 @@ void describe_run(const struct profile *profile, struct buffer *out)
     const char *host = property_value(profile, "host");
     const char *sampler = property_value(profile, "sampler");
     const char *frequency = property_value(profile, "frequency");
+    const char *imported = property_value(profile, IMPORTED_PROPERTY);
     time_t started = (time_t)(profile->started_unix_ns / NS_PER_SECOND);
     struct tm parts;
     char date[32];
 
-    buffer_append_string(out, figure_seconds(profile->duration_ns).text);
+    if (imported)
+        buffer_printf(out, "%s%s", imported, profile->duration_ns ? ", " : "");
+    if (!imported || profile->duration_ns)
+        buffer_append_string(out, figure_seconds(profile->duration_ns).text);
     if (host)
         buffer_printf(out, " on %s", host);
     /* In UTC, so that a recording reads the same everywhere. */
@@ -116,7 +120,8 @@ void describe_weighting(const struct tally *tally, struct buffer *out)
 
 static void describe_incompleteness(const struct report *report, struct buffer *out)
 {
-    if (!report->is_complete)
+    /* An import says in a notice where it ended. */
+    if (!report->is_complete && !property_value(report->profile, IMPORTED_PROPERTY))
         buffer_printf(out,
                       "the recording is incomplete: it ends after %s, when hotline was killed, "
                       "could not write, or was still running",

@@ -144,12 +144,15 @@ static uint32_t descend(struct builder *builder, uint32_t node, uint32_t frame)
     return node;
 }
 
-static uint32_t node_of_stack(struct builder *builder, uint32_t thread_node, uint32_t stack)
+static uint32_t node_of_stack(struct builder *builder, uint32_t thread, uint32_t thread_node,
+                              uint32_t stack)
 {
     const struct stack *rows = builder->profile->stacks.items;
 
+    /* A folded line may have only its first name, and is written again as it was. */
     if (!stack)
-        return descend(builder, thread_node, 0);
+        return builder->profile->threads.items[thread].tid ? descend(builder, thread_node, 0)
+                                                           : thread_node;
     for (; stack && builder->stacks[stack].thread_node != thread_node; stack = rows[stack].caller)
         VECTOR_PUSH(&builder->path, stack);
 
@@ -178,7 +181,7 @@ static void add_entries(struct builder *builder, const struct tally *tally)
         if (!*thread_node)
             *thread_node = child_of(builder, 0, add_label(builder, name, LABEL_THREAD, 0));
 
-        uint32_t node = node_of_stack(builder, *thread_node, entry->stack);
+        uint32_t node = node_of_stack(builder, entry->thread, *thread_node, entry->stack);
 
         builder->tree->nodes.items[node].self += weight;
         builder->tree->nodes.items[node].total += weight;

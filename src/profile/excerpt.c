@@ -110,7 +110,7 @@ static void copy_facts(struct excerpt *excerpt)
         uint32_t name = profile_string(copy, text_of(excerpt, event->name));
         uint32_t unit = profile_string(copy, text_of(excerpt, event->unit));
 
-        VECTOR_PUSH(&copy->events, (struct event){name, unit, event->lost});
+        VECTOR_PUSH(&copy->events, (struct event){.name = name, .unit = unit, .lost = event->lost});
     }
     /* If the source is itself a part of a run, its own counter replaces this. */
     if (copy->duration_ns != source->duration_ns)

@@ -66,6 +66,11 @@ uint32_t profile_function(struct profile *profile, const char *name, uint32_t ob
     return intern_function(profile, name, object, false);
 }
 
+uint32_t profile_function_without_symbol(struct profile *profile, const char *name, uint32_t object)
+{
+    return intern_function(profile, name, object, true);
+}
+
 uint32_t profile_unknown_function(struct profile *profile, uint32_t object)
 {
     return intern_function(profile, "[unknown]", object, true);

@@ -24,9 +24,11 @@ enum frame_kind {
 /* Why an object's frames may lack names, beyond its having been stripped. */
 enum object_problem {
     OBJECT_FINE,
-    OBJECT_UNREADABLE, /* gone, closed to us, damaged, or rewritten before it was read */
-    OBJECT_HIDDEN,     /* the kernel withholds its symbols' addresses */
-    OBJECT_NO_MAP,     /* generated code with no usable perf map */
+    OBJECT_UNREADABLE,      /* gone, closed to us, damaged, or rewritten before it was read */
+    OBJECT_HIDDEN,          /* the kernel withholds its symbols' addresses */
+    OBJECT_NO_MAP,          /* generated code with no usable perf map */
+    OBJECT_NAMED_ELSEWHERE, /* by the tool that wrote the file which was imported */
+    OBJECT_NOT_FOUND,       /* on import, in the build that was recorded */
 };
 
 struct object {
@@ -78,6 +80,9 @@ struct event {
     uint32_t name;
     uint32_t unit; /* of its periods: "nanoseconds" or "events" */
     uint64_t lost; /* samples that were taken and could not be kept */
+    /* For imports; not stored. */
+    bool is_weighed;   /* its periods are what matters, even when they are all the same */
+    uint32_t decimals; /* this many digits of each period come after the point */
 };
 
 struct sample {
@@ -86,6 +91,9 @@ struct sample {
     uint32_t stack;
     uint32_t thread;
     uint32_t event;
+    /* From formats that hold sums: it stands for this many more, and `period` is that of them all.
+     * Not stored. */
+    uint64_t repeats;
 };
 
 /* A total over the whole run, named as `perf stat` names it. Clocks count nanoseconds. */
@@ -93,6 +101,9 @@ struct counter {
     uint32_t name;
     uint64_t value;
 };
+
+/* The property that names the format which a profile was imported from. */
+#define IMPORTED_PROPERTY "imported"
 
 /* A fact about the run, such as "target", "sampler", "frequency" or "host". */
 struct property {
@@ -139,6 +150,9 @@ static inline const char *profile_text(const struct profile *profile, uint32_t s
 uint32_t profile_string(struct profile *profile, const char *text);
 uint32_t profile_object(struct profile *profile, const char *path, const char *identity);
 uint32_t profile_function(struct profile *profile, const char *name, uint32_t object);
+/* One whose stand-in for a name is spelt out already. */
+uint32_t profile_function_without_symbol(struct profile *profile, const char *name,
+                                         uint32_t object);
 /* The function that starts at `offset` and has no symbol. */
 uint32_t profile_unnamed_function(struct profile *profile, uint32_t object, uint64_t offset);
 /* All the unnamed code of an object that is no file, and so has no offsets. */

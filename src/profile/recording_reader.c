@@ -5,13 +5,11 @@
 #include "profile/database.h"
 #include "profile/profile_check.h"
 #include "profile/recording_format.h"
-#include "profile/staged_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -22,7 +20,6 @@ enum {
 /* All definitions together unpack to at most this much, plus a multiple of the file's size. */
 static const uint64_t UNPACKED_BASE = 16 * MIB;
 static const uint64_t UNPACKED_PER_BYTE = 32;
-static const uint64_t PIPE_LIMIT = UINT64_C(4096) * MIB;
 static const char SQLITE_MAGIC[] = "SQLite format 3";
 
 struct recording_reader {
@@ -231,8 +228,8 @@ static void lock_against_writer(int fd)
     }
 }
 
-struct error *recording_reader_open_fd(int fd, const char *name, struct profile *profile,
-                                       struct recording_reader **reader)
+struct error *recording_reader_open(int fd, const char *name, struct profile *profile,
+                                    struct recording_reader **reader)
 {
     SCOPED_RECORDING_READER(opened);
 
@@ -247,85 +244,6 @@ struct error *recording_reader_open_fd(int fd, const char *name, struct profile 
     TRY(as_damage(opened, load(opened, profile)));
     *reader = TAKE(opened);
     return NULL;
-}
-
-/* Returns fewer than `size` bytes only at the end, and -1 on an error. */
-static ssize_t read_fully(int fd, uint8_t *data, size_t size)
-{
-    size_t done = 0;
-
-    while (done < size) {
-        ssize_t got = read(fd, data + done, size - done);
-
-        if (got == 0)
-            break;
-        if (got < 0 && errno != EINTR)
-            return -1;
-        done += got > 0 ? (size_t)got : 0;
-    }
-    return (ssize_t)done;
-}
-
-/* SQLite must seek, so a pipe goes to a file first, once its start has been recognised. */
-static struct error *spool(int from_fd, const char *name, int to_fd)
-{
-    uint8_t piece[16 * KIB];
-
-    for (uint64_t total = 0; total <= PIPE_LIMIT;) {
-        ssize_t got = read_fully(from_fd, piece, total ? sizeof(piece) : HEADER_SIZE);
-
-        if (got < 0)
-            return error_system(errno, "cannot read %s", name);
-        if (total == 0)
-            TRY(recognise(name, reader_of(piece, (size_t)got, true)));
-        if (got == 0)
-            return NULL;
-        if (!fd_write_all(to_fd, piece, (size_t)got))
-            return error_hint(error_system(errno, "cannot make a temporary copy of %s", name),
-                              "set TMPDIR to a folder with more room");
-        total += (uint64_t)got;
-    }
-    return error_hint(error_new("%s exceeds 4 GiB, the limit for a pipe", name),
-                      "save it as a file first");
-}
-
-static struct error *cannot_open(const char *name, int number)
-{
-    struct error *error = error_system(number, "cannot read %s", name);
-
-    if (number == ENOENT)
-        return error_hint(error, "name a recording, or make one with: hotline record -- COMMAND");
-    if (number == EISDIR)
-        return error_hint(error, "name a recording inside it");
-    if (number == EACCES)
-        return error_hint(error, "run as the user who recorded it, or with sudo");
-    return error;
-}
-
-struct error *recording_reader_open(const char *path, struct profile *profile,
-                                    struct recording_reader **reader)
-{
-    bool is_stdin = strcmp(path, "-") == 0;
-    const char *name = is_stdin ? "standard input" : path;
-    SCOPED_FD fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                            : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return cannot_open(name, errno);
-    if (S_ISDIR(status.st_mode))
-        return cannot_open(name, EISDIR);
-    if (S_ISREG(status.st_mode) && status.st_size > 0)
-        return recording_reader_open_fd(fd, name, profile, reader);
-    if (isatty(fd))
-        return error_hint(error_new("%s is a terminal", name), "name a recording, or pipe one in");
-
-    SCOPED_FD copy_fd = open_scratch_file();
-
-    if (copy_fd < 0)
-        return error_system(errno, "cannot make a temporary copy of %s", name);
-    TRY(spool(fd, name, copy_fd));
-    return recording_reader_open_fd(copy_fd, name, profile, reader);
 }
 
 void recording_reader_close(struct recording_reader *reader)

@@ -7,13 +7,11 @@
 
 struct recording_reader;
 
-/* Fills `profile`, which must be newly initialised and outlive the reader. `path` may be "-" or a
- * pipe. A recorder that is still running holds its commits back until the reader is closed. */
-struct error *recording_reader_open(const char *path, struct profile *profile,
+/* Fills `profile`, which must be newly initialised and outlive the reader. Borrows `fd`, a regular
+ * file. `name` is for messages. A recorder that is still running holds its commits back until the
+ * reader is closed. */
+struct error *recording_reader_open(int fd, const char *name, struct profile *profile,
                                     struct recording_reader **reader) MUST_CHECK;
-/* The same for a regular file that is open. Borrows `fd`. `name` is for messages. */
-struct error *recording_reader_open_fd(int fd, const char *name, struct profile *profile,
-                                       struct recording_reader **reader) MUST_CHECK;
 /* Accepts NULL. */
 void recording_reader_close(struct recording_reader *reader);
 

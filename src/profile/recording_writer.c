@@ -287,7 +287,7 @@ static struct error *compact(struct recording_writer *writer, uint64_t *file_siz
     options.keep_ns = 0;
     profile_init(&kept);
 
-    struct error *error = recording_reader_open_fd(writer->store.fd, options.path, &kept, &reader);
+    struct error *error = recording_reader_open(writer->store.fd, options.path, &kept, &reader);
 
     if (!error)
         error = save_excerpt(reader, &kept, &options, file_size);

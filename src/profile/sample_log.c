@@ -25,6 +25,7 @@ struct sample_log {
     uint64_t file_size;
     VECTOR(struct logged_chunk) chunks;
     VECTOR(struct sample) tail;
+    VECTOR(struct sample) sums; /* those with repeats, which a chunk cannot hold */
 
     size_t unpacked_number; /* counted from 1 */
     VECTOR(struct sample) unpacked;
@@ -51,6 +52,7 @@ void sample_log_free(struct sample_log *log)
         free(chunk->packed);
     VECTOR_FREE(&log->chunks);
     VECTOR_FREE(&log->tail);
+    VECTOR_FREE(&log->sums);
     VECTOR_FREE(&log->unpacked);
     block_reader_deinit(&log->reader);
     ZSTD_freeCCtx(log->compressor);
@@ -81,7 +83,10 @@ struct error *sample_log_add(void *context, const struct sample *samples, size_t
     struct sample_log *log = context;
 
     for (size_t i = 0; i < count; i++) {
-        VECTOR_PUSH(&log->tail, samples[i]);
+        if (samples[i].repeats)
+            VECTOR_PUSH(&log->sums, samples[i]);
+        else
+            VECTOR_PUSH(&log->tail, samples[i]);
         if (log->tail.count == CHUNK_SAMPLES)
             TRY(seal_tail(log));
     }
@@ -112,6 +117,8 @@ static struct error *unpack(struct sample_log *log, size_t index)
 struct error *sample_log_read(struct sample_log *log, struct time_range range, sample_sink *sink,
                               void *context)
 {
+    if (log->sums.count)
+        TRY(sink(context, log->sums.items, log->sums.count));
     for (size_t i = 0; i < log->chunks.count; i++) {
         struct chunk_range held = log->chunks.items[i].range;
 

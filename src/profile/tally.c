@@ -20,7 +20,7 @@ bool thread_matches(const struct profile *profile, const struct thread *thread,
 {
     char id[16];
 
-    snprintf(id, sizeof(id), "%u", thread->tid);
+    snprintf(id, sizeof(id), "%d", (int)thread->tid);
     return strcmp(name_or_id, id) == 0 ||
            strcmp(name_or_id, profile_text(profile, thread->name)) == 0;
 }
@@ -42,11 +42,16 @@ static void count_sample(struct tally *tally, const struct sample *sample)
     uint32_t id =
         INTERN_ROW(&tally->index, &tally->entries, offsetof(struct tally_entry, samples), &key);
 
-    tally->entries.items[id].samples++;
+    uint64_t count = sample->repeats + 1;
+
+    tally->entries.items[id].samples += count;
     tally->entries.items[id].period += sample->period;
-    if (tally->samples++ == 0)
-        tally->first_period = sample->period;
-    tally->periods_differ |= sample->period != tally->first_period;
+    if (tally->samples == 0) {
+        tally->first_period = sample->period / count;
+        tally->periods_differ = tally_event(tally).is_weighed;
+    }
+    tally->periods_differ |= sample->period != tally->first_period * count;
+    tally->samples += count;
     tally->period += sample->period;
 }
 
@@ -62,10 +67,11 @@ struct error *tally_add(void *context, const struct sample *samples, size_t coun
         if (sample->time_ns < selection->time.from_ns || sample->time_ns >= selection->time.to_ns ||
             !tally->is_thread_selected.items[sample->thread])
             continue;
-        tally->samples_by_event.items[sample->event]++;
+        tally->samples_by_event.items[sample->event] += sample->repeats + 1;
         if (sample->event != selection->event)
             continue;
-        if (sample->period > INT64_MAX - tally->period)
+        if (sample->period > INT64_MAX - tally->period ||
+            sample->repeats >= INT64_MAX - tally->samples)
             return error_new("the samples' periods add up to more than 63 bits hold");
         count_sample(tally, sample);
     }

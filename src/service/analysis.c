@@ -2,25 +2,43 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
-#include "profile/recording_reader.h"
+#include "service/better_names.h"
 
 enum {
     LISTED_THREAD_LIMIT = 20
 };
 
+/* Whether `full` is `name` with modifiers or a PMU, as "cycles:u" and "cpu_core/cycles/P" are. */
+static bool is_form_of(const char *full, const char *name)
+{
+    const char *slash = strchr(full, '/');
+    size_t length = strlen(name);
+
+    return (strncmp(full, name, length) == 0 && (full[length] == ':' || full[length] == '/')) ||
+           (slash && strncmp(slash + 1, name, length) == 0 && strchr("/,:", slash[1 + length]));
+}
+
 static struct error *find_event(const struct profile *profile, const char *name, uint32_t *id)
 {
     SCOPED_BUFFER(known);
+    size_t forms = 0;
+    uint32_t form = 0;
 
     for (*id = 0; *id < profile->events.count; ++*id) {
         const char *candidate = profile_text(profile, profile->events.items[*id].name);
 
         if (strcmp(candidate, name) == 0)
             return NULL;
+        if (is_form_of(candidate, name) && forms++ == 0)
+            form = *id;
         buffer_printf(&known, "%s%s", *id ? ", " : "", candidate);
     }
+    *id = form;
+    if (forms == 1)
+        return NULL;
 
-    struct error *error = error_new("the recording has no event '%s'", name);
+    struct error *error =
+        error_new("the recording has %s event '%s'", forms ? "more than one" : "no", name);
 
     return known.size ? error_hint(error, "--event with one of: %s", buffer_string(&known)) : error;
 }
@@ -69,18 +87,74 @@ struct error *query_resolve(const struct query *query, const struct profile *pro
     return query->thread ? check_thread(profile, query->thread) : NULL;
 }
 
+/* Which event is meant may be clear only at the end of a stream, so each has a tally. */
+struct event_tallies {
+    const struct profile *profile;
+    struct selection selection;
+    VECTOR(struct tally) by_event;
+};
+
+static void event_tallies_deinit(struct event_tallies *tallies)
+{
+    VECTOR_EACH (tally, &tallies->by_event)
+        tally_deinit(tally);
+    VECTOR_FREE(&tallies->by_event);
+}
+
+static struct tally *tally_of(struct event_tallies *tallies, uint32_t event)
+{
+    while (tallies->by_event.count <= event) {
+        tallies->selection.event = (uint32_t)tallies->by_event.count;
+        VECTOR_RESIZE(&tallies->by_event, tallies->by_event.count + 1);
+        tally_init(&VECTOR_LAST(&tallies->by_event), tallies->profile, tallies->selection);
+    }
+    return &tallies->by_event.items[event];
+}
+
+static struct error *add_samples(void *context, const struct sample *samples, size_t count)
+{
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && samples[end].event == samples[start].event)
+            end++;
+        TRY(tally_add(tally_of(context, samples[start].event), samples + start, end - start));
+    }
+    return NULL;
+}
+
+static struct tally take_tally(struct event_tallies *tallies, uint32_t event)
+{
+    struct tally *chosen = tally_of(tallies, event);
+    struct tally tally = *chosen;
+
+    VECTOR_RESIZE(&tally.samples_by_event, tallies->by_event.count);
+    for (size_t other = 0; other < tallies->by_event.count; other++)
+        tally.samples_by_event.items[other] = tallies->by_event.items[other].samples;
+    *chosen = (struct tally){0};
+    return tally;
+}
+
 struct error *analysis_init(struct analysis *analysis, const char *path, const struct query *query)
 {
-    SCOPED_RECORDING_READER(reader);
+    struct profile *profile = &analysis->profile;
+    struct import_options options = {query->places, query->progress, .wanted = query->time};
+    CLEANUP(event_tallies_deinit)
+    struct event_tallies tallies = {profile,
+                                    .selection = {0, query->thread, query->time, query->weighting}};
+    struct import_outcome outcome;
     struct selection selection;
 
     *analysis = (struct analysis){0};
-    profile_init(&analysis->profile);
-    TRY(recording_reader_open(path, &analysis->profile, &reader));
-    TRY(query_resolve(query, &analysis->profile, &selection));
-    analysis->is_complete = recording_reader_is_complete(reader);
-    tally_init(&analysis->tally, &analysis->profile, selection);
-    return recording_reader_samples(reader, selection.time, tally_add, &analysis->tally);
+    profile_init(profile);
+    TRY(import_profile(path, &options, profile, add_samples, &tallies, &outcome));
+    TRY(query_resolve(query, profile, &selection));
+    if (!outcome.has_times && (query->time.from_ns || query->time.to_ns != UINT64_MAX))
+        return error_hint(error_new("the samples of %s have no times", path),
+                          "leave out --from and --to");
+    analysis->is_complete = outcome.is_complete;
+    analysis->tally = take_tally(&tallies, query->event ? selection.event : outcome.default_event);
+    if (!outcome.has_used_places && (query->places.sysroot || query->places.debug_dir_count))
+        return improve_names(profile, &query->places);
+    return NULL;
 }
 
 void analysis_deinit(struct analysis *analysis)

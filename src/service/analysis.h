@@ -1,15 +1,19 @@
-/* A recording, read and narrowed to what the user asked about: the start of every view of a file.
+/* A profile in any format, read and narrowed to what the user asked about: the start of every view
+ * of a file.
  */
 #pragma once
 
+#include "import/import.h"
 #include "profile/tally.h"
 
 /* As the user words it. The strings must outlive the analysis. */
 struct query {
-    const char *event;  /* NULL for the first */
+    const char *event;  /* NULL for the first; its modifiers and PMU may be left out */
     const char *thread; /* a name or an id; NULL for all */
     struct time_range time;
     enum weighting weighting;
+    struct symbol_places places;
+    struct import_progress progress;
 };
 
 struct analysis {

@@ -4,14 +4,7 @@
  * line. Files of another build become notices in the profile. */
 #pragma once
 
-#include "base/error.h"
-#include "profile/profile.h"
-
-struct symbol_places {
-    const char *sysroot; /* NULL to look for binaries at their own paths */
-    const char *const *debug_dirs;
-    size_t debug_dir_count;
-};
+#include "import/import.h"
 
 /* Fails only when one of the places is no folder that can be read. */
 struct error *improve_names(struct profile *profile, const struct symbol_places *places) MUST_CHECK;

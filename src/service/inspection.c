@@ -3,7 +3,6 @@
 #include "capture/target.h"
 #include "process/view_table.h"
 #include "profile/excerpt.h"
-#include "profile/recording_reader.h"
 
 /* At first, and while names are on the way, there is news more often than once a window. */
 static const uint64_t EAGER_INTERVAL_NS = 50 * NS_PER_MS;
@@ -79,17 +78,16 @@ static void update_tree(struct inspection *inspection, bool takes_new)
     count_truncated(inspection);
 }
 
-static struct error *read_file(struct inspection *inspection, const char *path)
+static struct error *read_file(struct inspection *inspection, const char *path,
+                               const struct import_options *options)
 {
-    SCOPED_RECORDING_READER(reader);
+    struct import_outcome outcome;
 
-    TRY(recording_reader_open(path, &inspection->profile, &reader));
-    inspection->is_complete = recording_reader_is_complete(reader);
+    TRY(import_profile(path, options, &inspection->profile, sample_log_add, inspection->log,
+                       &outcome));
+    inspection->is_complete = outcome.is_complete;
     inspection->tree.settled = ALL_SETTLED;
-    start_counting(inspection, 0);
-    TRY(recording_reader_samples(reader, ALL_TIME, add_samples, inspection));
-    update_tree(inspection, true);
-    return NULL;
+    return inspection_show_event(inspection, outcome.default_event);
 }
 
 static struct file_view *view_of_process(const struct procfs *procfs, uint32_t pid)
@@ -159,10 +157,11 @@ struct error *inspection_open_live(const struct live_options *options,
     return finish_opening(start_capture(*inspection), inspection);
 }
 
-struct error *inspection_open_file(const char *path, struct inspection **inspection)
+struct error *inspection_open_file(const char *path, const struct import_options *options,
+                                   struct inspection **inspection)
 {
     *inspection = new_inspection(INSPECTION_OF_FILE);
-    return finish_opening(read_file(*inspection, path), inspection);
+    return finish_opening(read_file(*inspection, path, options), inspection);
 }
 
 void inspection_close(struct inspection *inspection)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "import/import.h"
 #include "profile/recording_writer.h"
 #include "service/timeline.h"
 
@@ -59,7 +60,8 @@ struct inspection {
 /* What `options` points to must outlive the inspection. */
 struct error *inspection_open_live(const struct live_options *options,
                                    struct inspection **inspection) MUST_CHECK;
-struct error *inspection_open_file(const char *path, struct inspection **inspection) MUST_CHECK;
+struct error *inspection_open_file(const char *path, const struct import_options *options,
+                                   struct inspection **inspection) MUST_CHECK;
 void inspection_close(struct inspection *inspection);
 
 /* `inspection_work` has something to do when this descriptor, which may be -1, is readable, and at

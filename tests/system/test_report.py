@@ -132,7 +132,7 @@ def test_empty_selection_says_so(sample, form):
         (["report", "--thread", "nobody"], 1, "app (100)"),
         (["report", "missing.rec"], 1, "No such file"),
         (["report", "."], 1, "Is a directory"),
-        (["report", "/dev/null"], 1, "is empty"),
+        (["report", "/dev/zero"], 1, "not a hotline recording"),
         (["report", "/bin/sh"], 1, "not a hotline recording"),
         (["report", "\x1b[2J"], 1, "\\x1b[2J"),
         (["report", "--debug-dir", "missing"], 1, "missing"),

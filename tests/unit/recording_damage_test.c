@@ -92,9 +92,6 @@ static void assert_refused(const char *path, const char *words)
 static void what_is_no_recording_is_told_apart(void **state)
 {
     (void)state;
-    assert_refused("missing", "cannot read missing: No such file");
-    assert_refused(".", "Is a directory");
-    assert_refused("/dev/zero", "is not a hotline recording");
     write_file("a", "", 0);
     assert_refused("a", "a is empty");
     write_file("a", "PERFILE2", 8);

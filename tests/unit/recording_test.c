@@ -299,7 +299,10 @@ static void a_reader_of_a_growing_file_sees_one_commit_and_costs_none(void **sta
     (void)state;
     add_second(&profile);
     assert_ok(recording_writer_commit(writer, &profile));
-    assert_ok(recording_reader_open("a.rec", &seen, &reader));
+
+    SCOPED_FD fd = open("a.rec", O_RDONLY | O_CLOEXEC);
+
+    assert_ok(recording_reader_open(fd, "a.rec", &seen, &reader));
     add_second(&profile);
     assert_ok(recording_writer_commit(writer, &profile));
     assert_ok(recording_reader_samples(reader, ALL_TIME, keep_samples, &seen));

@@ -192,11 +192,12 @@ static inline struct error *keep_samples(void *context, const struct sample *sam
 
 static inline struct error *load_recording(struct loaded *loaded, const char *path)
 {
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     SCOPED_RECORDING_READER(reader);
 
     profile_deinit(&loaded->profile);
     profile_init(&loaded->profile);
-    TRY(recording_reader_open(path, &loaded->profile, &reader));
+    TRY(recording_reader_open(fd, path, &loaded->profile, &reader));
     loaded->is_complete = recording_reader_is_complete(reader);
     return recording_reader_samples(reader, ALL_TIME, keep_samples, &loaded->profile);
 }

@@ -1,0 +1,151 @@
+#include "import/importer.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+static const size_t RECOGNISED_SIZE = 256 * KIB;
+static const size_t BATCH_SIZE = 1024;
+
+#define IMPORTER_ENTRY(name) &importer_##name,
+static const struct importer *const importers[] = {IMPORTERS(IMPORTER_ENTRY)};
+
+static struct error *flush_samples(struct import *import)
+{
+    struct profile *profile = import->profile;
+    size_t count = profile->new_samples.count;
+
+    profile->new_samples.count = 0;
+    return count ? import->sink(import->context, profile->new_samples.items, count) : NULL;
+}
+
+struct error *import_add(struct import *import, struct sample sample)
+{
+    VECTOR_PUSH(&import->profile->new_samples, sample);
+    return import->profile->new_samples.count < BATCH_SIZE ? NULL : flush_samples(import);
+}
+
+uint64_t import_time(struct import *import, uint64_t clock_ns)
+{
+    if (!import->has_origin)
+        import->origin_ns = clock_ns;
+    import->has_origin = import->outcome.has_times = true;
+
+    uint64_t time_ns = clock_ns > import->origin_ns ? clock_ns - import->origin_ns : 0;
+
+    if (time_ns > INT64_MAX)
+        time_ns = INT64_MAX;
+    if (time_ns > import->profile->duration_ns)
+        import->profile->duration_ns = time_ns;
+    return time_ns;
+}
+
+struct error *import_event(struct import *import, const char *name, uint32_t *id)
+{
+    bool is_time = text_starts_with(name, "cpu-clock") || text_starts_with(name, "task-clock") ||
+                   text_starts_with(name, "offcpu-time");
+
+    *id = profile_event(import->profile, name, is_time ? "nanoseconds" : "events");
+    if (*id >= IMPORT_EVENT_LIMIT)
+        return error_new("%s has more than %d events", import->name, IMPORT_EVENT_LIMIT);
+    return NULL;
+}
+
+void import_notice(struct import *import, const char *format, ...)
+{
+    SCOPED_BUFFER(text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    profile_add_notice(import->profile, buffer_string(&text));
+}
+
+void import_ends_early(struct import *import, const char *format, ...)
+{
+    SCOPED_BUFFER(text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    import_notice(import, "%s is incomplete: %s", import->name, buffer_string(&text));
+    import->outcome.is_complete = false;
+}
+
+static const struct importer *choose_importer(struct slice start, const char *wanted)
+{
+    const struct importer *best = NULL;
+    enum fit best_fit = FIT_NONE;
+
+    for (size_t i = 0; i < COUNT_OF(importers) && best_fit != FIT_CERTAIN; i++) {
+        enum fit fit = !wanted                                   ? importers[i]->recognise(start)
+                       : strcmp(wanted, importers[i]->name) == 0 ? FIT_CERTAIN
+                                                                 : FIT_NONE;
+
+        if (fit > best_fit) {
+            best = importers[i];
+            best_fit = fit;
+        }
+    }
+    return best;
+}
+
+static struct error *unrecognised(const struct import *import)
+{
+    if (import->input->fault)
+        return error_new("cannot read %s: %s", import->name, import->input->fault);
+    return error_hint(error_new("%s is not a hotline recording, nor a profile in another format "
+                                "that hotline reads",
+                                import->name),
+                      "give a perf.data, perf script text, folded stacks, bpftrace's stack maps "
+                      "or pprof, or make a recording with: hotline record -- COMMAND");
+}
+
+static struct error *read_input(struct import *import)
+{
+    struct input *input = import->input;
+    size_t size = input_fill(input, RECOGNISED_SIZE);
+    struct slice start = {(const char *)input->at, size < RECOGNISED_SIZE ? size : RECOGNISED_SIZE};
+
+    if (size == 0 && !input->fault) {
+        import_notice(import, "%s is empty", import->name);
+        return NULL;
+    }
+
+    const struct importer *importer = choose_importer(start, import->options->format);
+
+    if (!importer)
+        return unrecognised(import);
+    TRY(importer->read(import));
+    if (importer != &importer_recording)
+        profile_set_property(import->profile, IMPORTED_PROPERTY, importer->name);
+    if (input->fault)
+        import_ends_early(import, "%s", input->fault);
+    return flush_samples(import);
+}
+
+struct error *import_profile(const char *path, const struct import_options *options,
+                             struct profile *profile, sample_sink *sink, void *context,
+                             struct import_outcome *outcome)
+{
+    struct import import = {
+        .name = strcmp(path, "-") == 0 ? "standard input" : path,
+        .options = options,
+        .profile = profile,
+        .outcome.is_complete = true,
+        .sink = sink,
+        .context = context,
+    };
+
+    TRY(input_open(path, import.name, options->progress, &import.input));
+
+    struct error *error = read_input(&import);
+
+    input_close(import.input);
+    VECTOR_FREE(&profile->new_samples);
+    VECTOR_FREE(&profile->newly_named);
+    *outcome = import.outcome;
+    return error;
+}

@@ -1,0 +1,133 @@
+#include "import/named_frames.h"
+
+#include "base/text.h"
+#include "profile/profile_check.h"
+
+enum {
+    INLINE_DEPTH_LIMIT = 256
+};
+
+static bool is_spelt_as_unnamed(const char *name)
+{
+    return name[0] == '[' && strstr(name, "+0x") && text_ends_with(name, "]");
+}
+
+struct named_call named_call_of(struct profile *profile, const char *name, uint32_t object,
+                                enum frame_kind kind)
+{
+    struct named_call call = {.object = object, .kind = kind};
+
+    if (strcmp(name, "[truncated]") == 0)
+        return (struct named_call){.kind = FRAME_CUT};
+    if (!*name || strcmp(name, "[unknown]") == 0)
+        call.function = profile_unknown_function(profile, object);
+    else if (is_spelt_as_unnamed(name))
+        call.function = profile_function_without_symbol(profile, name, object);
+    else
+        call.function = profile_function(profile, name, object);
+    return call;
+}
+
+uint32_t named_object(struct profile *profile, const char *path, const char *identity)
+{
+    uint32_t object = profile_object(profile, path, identity);
+
+    if (object)
+        profile->objects.items[object].problem = OBJECT_NAMED_ELSEWHERE;
+    return object;
+}
+
+enum frame_kind frame_kind_of_object(const char *path)
+{
+    if (text_starts_with(path, "[kernel") || text_starts_with(path, "[guest.kernel") ||
+        strstr(path, "/vmlinux") || text_ends_with(path, ".ko") || strstr(path, ".ko."))
+        return FRAME_KERNEL;
+    if (strcmp(path, "[jit]") == 0 || text_starts_with(path, "[JIT]") || strstr(path, "/jitted-") ||
+        (strstr(path, "/perf-") && text_ends_with(path, ".map")))
+        return FRAME_JIT;
+    return FRAME_NATIVE;
+}
+
+void named_stack_deinit(struct named_stack *stack)
+{
+    VECTOR_FREE(&stack->calls);
+    VECTOR_FREE(&stack->levels);
+}
+
+void named_stack_add(struct named_stack *stack, struct named_call call)
+{
+    if (stack->calls.count < STACK_DEPTH_LIMIT - 1)
+        VECTOR_PUSH(&stack->calls, call);
+    else
+        stack->is_too_deep = true;
+}
+
+static bool calls_match(const struct named_call *a, const struct named_call *b)
+{
+    return a->function == b->function && a->file == b->file && a->line == b->line &&
+           a->object == b->object && a->kind == b->kind && a->is_inlined == b->is_inlined;
+}
+
+/* With no offset to tell frames apart by, their location does it. */
+static uint32_t frame_at(struct profile *profile, const struct named_call *call, uint32_t location)
+{
+    if (call->kind == FRAME_CUT)
+        return profile_frame(profile, (struct frame){.address = CUT_NONE, .kind = FRAME_CUT});
+    return profile_frame(profile, (struct frame){.address = location / FRAME_VARIANT_LIMIT,
+                                                 .object = call->object,
+                                                 .kind = call->kind,
+                                                 .variant = location % FRAME_VARIANT_LIMIT + 1,
+                                                 .location = location});
+}
+
+static size_t inline_depth(const struct profile *profile, uint32_t location)
+{
+    size_t depth = 0;
+
+    for (; location; location = profile->locations.items[location].inlined_into)
+        depth++;
+    return depth;
+}
+
+/* An inlined call takes the place of the frame that it is in. */
+static struct named_level level_after(struct profile *profile, struct named_level outer,
+                                      struct named_call call)
+{
+    struct named_level level = {.call = call, .caller = outer.stack};
+    struct location location = {.function = call.function, .file = call.file, .line = call.line};
+
+    if (call.is_inlined && outer.location &&
+        (outer.call.kind == FRAME_KERNEL) == (call.kind == FRAME_KERNEL) &&
+        inline_depth(profile, outer.location) < INLINE_DEPTH_LIMIT) {
+        location.inlined_into = outer.location;
+        level.caller = outer.caller;
+    }
+    if (call.kind != FRAME_CUT)
+        level.location = profile_location(profile, location);
+    level.stack = profile_stack(profile, level.caller, frame_at(profile, &call, level.location));
+    return level;
+}
+
+uint32_t named_stack_finish(struct named_stack *stack)
+{
+    size_t shared = 0;
+
+    if (stack->is_too_deep) {
+        VECTOR_PUSH(&stack->calls, (struct named_call){.kind = FRAME_CUT});
+        import_notice(stack->import, "stacks were truncated at the limit of 65,536 frames");
+        stack->is_too_deep = false;
+    }
+    for (; stack->calls.count && shared < stack->levels.count &&
+           calls_match(&VECTOR_LAST(&stack->calls), &stack->levels.items[shared].call);
+         stack->calls.count--)
+        shared++;
+    stack->levels.count = shared;
+
+    struct named_level level = shared ? VECTOR_LAST(&stack->levels) : (struct named_level){0};
+
+    for (; stack->calls.count; stack->calls.count--) {
+        level = level_after(stack->import->profile, level, VECTOR_LAST(&stack->calls));
+        VECTOR_PUSH(&stack->levels, level);
+    }
+    return level.stack;
+}

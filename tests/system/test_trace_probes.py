@@ -61,7 +61,11 @@ def test_clauses_on_one_function_run_in_order_and_see_its_return(watch, probed, 
         u:./probed:add { printf("+ %d ", arg1); }
         ur:./probed:add { printf(".\\n"); }"""
 
-    assert watch(script, probed, options=options) == ["1 + 10 = 11.", "2 + 20 = 22.", "3 + 30 = 33."]
+    assert watch(script, probed, options=options) == [
+        "1 + 10 = 11.",
+        "2 + 20 = 22.",
+        "3 + 30 = 33.",
+    ]
 
 
 @WITH_AND_WITHOUT_MULTI_LINKS
@@ -131,7 +135,8 @@ def test_typed_arguments_follow_the_calling_convention(watch, probed, workdir, i
     if is_separate:
         split_debug_file(probed, workdir / "symbols" / "probed.debug")
     script = """u:./probed:mixed {
-        printf("%d %c %d %d %s\\n", args.point.x, args.letter, args.e, args.on_stack, str(args.text));
+        printf("%d %c %d ", args.point.x, args.letter, args.e);
+        printf("%d %s\\n", args.on_stack, str(args.text));
     }"""
 
     assert watch(script, probed, options=["--debuginfo", "symbols"]) == ["-7 q 5 -6 last"]
@@ -346,14 +351,14 @@ def test_guest_kernel_function_is_seen_by_kprobes_and_fentry(watch, probed):
         kr:vfs_write /pid == PID/ { @order = @order * 10 + 4; @kr = retval; }
         kfunc:vfs_write /pid == PID/ { @f = (probe, str(args.file.f_path.dentry.d_name.name)); }
         fexit:do_sys_openat2 /pid == PID && retval < 0/ { @fr = (args.dfd, retval); }
-        fentry:overlay:ovl_lookup /pid == PID/ { @in_module = probe; }
-        kprobe:overlay:ovl_lookup /pid == PID/ { @in_module_too = probe; }"""
+        fentry:overlay:ovl_permission /pid == PID/ { @in_module = probe; }
+        kprobe:overlay:ovl_permission /pid == PID/ { @in_module_too = probe; }"""
 
     assert watch(script, probed) == [
         "@f: (fentry:vmlinux:vfs_write, null)",
         "@fr: (-100, -2)",
-        "@in_module: fentry:overlay:ovl_lookup",
-        "@in_module_too: kprobe:overlay:ovl_lookup",
+        "@in_module: fentry:overlay:ovl_permission",
+        "@in_module_too: kprobe:overlay:ovl_permission",
         "@k: 4321",
         "@kr: 4321",
         "@order: 1234",

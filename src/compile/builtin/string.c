@@ -21,6 +21,12 @@ static const char *known_text(const struct checker *checker, const struct node *
     return !text && literal_of(node, NODE_STRING) ? resolved(node)->text : text;
 }
 
+/* A copy of such a string is no larger, or `$s = str($s)` would grow without end. */
+static bool ends_with_its_type(const struct type *type)
+{
+    return type->kind == TYPE_STRING && !type->is_raw && type->size;
+}
+
 static const struct type *check_str(struct checker *checker, struct node *call)
 {
     const struct node *limit = call->count > 1 ? literal_of(call->children[1], NODE_INTEGER) : NULL;
@@ -34,8 +40,8 @@ static const struct type *check_str(struct checker *checker, struct node *call)
         return fold_string(
             checker, call,
             arena_strndup(checker->arena, text, strnlen(text, limit ? limit->number : SIZE_MAX)));
-    if (source->kind == TYPE_STRING && !source->is_raw && source->size < size)
-        size = source->size + 1;
+    if (ends_with_its_type(source) && source->size < size)
+        size = source->size;
     if (limit && limit->number > checker->config->max_strlen)
         warn(checker, call,
              "length param (%llu) is too long and will be shortened to %llu bytes (see "
@@ -50,7 +56,9 @@ static struct value emit_str(struct emitter *emitter, const struct node *call)
 {
     uint64_t longest = emitter->checker->config->max_strlen;
     uint32_t size = call->type->size;
-    bool may_fill = longest < FULL_STRING_LIMIT && size == longest;
+    const struct type *given = call->children[0]->type;
+    bool may_fill = size == longest ? longest < FULL_STRING_LIMIT
+                                    : ends_with_its_type(given) && size == given->size;
     struct value source = emit_target(emitter, call->children[0]);
     uint64_t limit = size + may_fill;
 

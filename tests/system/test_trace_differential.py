@@ -1,7 +1,8 @@
 """Runs random well-typed scripts in the kernel, and compares them with an evaluator in Python.
 
-HOTLINE_SEEDS=FIRST:END runs other seeds than the usual ones. To check the evaluator itself, set
-HOTLINE_ORACLE to a command that runs bpftrace. A failing script is reduced before it is shown.
+HOTLINE_SEEDS is a number of seeds, or a range FIRST:END. A failing script is reduced before it is
+shown. To check the evaluator itself, set HOTLINE_ORACLE to a command that runs bpftrace, which
+however cannot compile the larger scripts.
 """
 
 import os
@@ -12,13 +13,10 @@ import pytest
 from random_scripts.statements import random_script
 
 ORACLE = shlex.split(os.environ.get("HOTLINE_ORACLE", ""))
+SEEDS = range(*map(int, os.environ.get("HOTLINE_SEEDS", "200").split(":")))
 BATCH_SIZE = 25
 
 pytestmark = machine.needs_bpf
-
-
-def seeds(usual):
-    return range(*map(int, os.environ.get("HOTLINE_SEEDS", usual).split(":")))
 
 
 @pytest.fixture
@@ -53,13 +51,13 @@ def check(binary, workdir, spawn):
     return check_seed
 
 
-@pytest.mark.parametrize("first", seeds("100:300")[::BATCH_SIZE])
+@pytest.mark.parametrize("first", SEEDS[::BATCH_SIZE])
 def test_random_scripts_print_what_the_rules_say(check, first):
-    for seed in range(first, min(first + BATCH_SIZE, seeds("100:300").stop)):
+    for seed in range(first, min(first + BATCH_SIZE, SEEDS.stop)):
         check(seed)
 
 
 @pytest.mark.kernel
 def test_random_scripts_pass_this_kernels_verifier(check):
-    for seed in range(8):
+    for seed in range(SEEDS.stop, SEEDS.stop + 8):
         check(seed)

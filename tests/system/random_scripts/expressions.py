@@ -87,13 +87,23 @@ def with_literal(symbol, left, number):
     return arithmetic(symbol, left, literal_beside(left, number))
 
 
+def unknown(value):
+    """The same bits, in a way that no compiler can see through."""
+    return arithmetic("^", variable("$zero", UINT64), value)
+
+
+def fields_of(group):
+    for index, type_ in enumerate(group.type.members):
+        name = group.type.names[index] if group.type.names else index
+        yield derived(f"{{}}.{name}", type_, operator.itemgetter(index), group)
+
+
 def members_of(value):
     """The value, and everything inside it."""
     yield value
     if isinstance(value.type, Group):
-        for index, type_ in enumerate(value.type.members):
-            name = value.type.names[index] if value.type.names else index
-            yield from members_of(derived(f"{{}}.{name}", type_, operator.itemgetter(index), value))
+        for field in fields_of(value):
+            yield from members_of(field)
 
 
 def map_place(map_, key):
@@ -163,10 +173,17 @@ class Expressions:
             return known
         if type_ == STRING:
             text = self.random.choice(self.strings)
+            if depth > 0 and self.chance(0.2):
+                return self.copied(self.of(STRING, depth - 1))
             return constant(f'"{text}"', STRING, text)
         members = [self.of(member, depth - 1) for member in type_.members]
         fields = [f"{name}={{}}" for name in type_.names] or ["{}"] * len(members)
         return derived(f"({', '.join(fields)})", type_, lambda *values: values, *members)
+
+    def copied(self, text):
+        """The size, which counts the terminator, is not known until it runs."""
+        size = with_literal("+", cast(UINT8, unknown(self.integer(0))), 1)
+        return derived("str({}, {})", STRING, lambda s, n: s[: n - 1], text, size)
 
     def fitting(self, type_, depth):
         return self.of(self.narrower(type_), depth)
@@ -240,7 +257,9 @@ class Expressions:
             number = self.number()
             return cast(self.random.choice(INTEGERS), constant(str(number), INT64, number))
         makers = [self.binary] * 8 + [self.converted] * 2
-        makers += [self.unary, self.mixed_choice, self.increment, self.integer_call]
+        if self.chance(0.01):
+            return self.chain()
+        makers += [self.character, self.unary, self.mixed_choice, self.increment, self.integer_call]
         return self.random.choice(makers)(depth)
 
     def operands(self, depth):
@@ -267,6 +286,24 @@ class Expressions:
         if symbol in "/%" and self.suits_bpftrace:
             left, right = cast(UINT64, left), cast(UINT64, right)
         return arithmetic(symbol, left, right)
+
+    def chain(self):
+        """Every left side waits for the end of it, and they may be more than the stack holds."""
+        value = self.integer(1)
+        for _ in range(self.random.choice([12, 30, 70])):
+            left = arithmetic("*", self.integer(0), self.integer(0))
+            value = arithmetic(self.random.choice("+-^"), left, value)
+        return value
+
+    def character(self, depth):
+        text = self.stored(lambda each: each == STRING, 0)
+        if not text:
+            return self.binary(depth)
+        length = cast(UINT64, derived("strlen({})", UINT64, len, text))
+        with self.scope(has_effects=False):
+            number = cast(UINT64, self.integer(depth - 1))
+        index = arithmetic("%", number, with_literal("+", length, 1))
+        return cast(UINT8, derived("{}[{}]", UINT8, lambda s, i: ord(f"{s}\0"[i]), text, index))
 
     def converted(self, depth):
         value = self.boolean(depth - 1) if self.chance(0.3) else self.integer(depth - 1)
@@ -348,12 +385,28 @@ class Expressions:
         return derived("(!{})", BOOL, operator.not_, self.condition(depth - 1))
 
     def equality(self, depth):
-        left = self.stored(lambda each: each == STRING or isinstance(each, Group), depth)
+        with self.scope(has_effects=False):
+            left = self.stored(lambda each: each == STRING or isinstance(each, Group), depth)
         if not left:
             return self.comparison(depth)
         symbol = self.random.choice(["==", "!="])
         right = self.fitting(left.type, depth - 1)
+        if isinstance(left.type, Group) and self.chance(0.5):
+            right = self.rebuilt(left)
         return derived(f"({{}} {symbol} {{}})", BOOL, COMPARISONS[symbol], left, right)
+
+    def rebuilt(self, group):
+        """Nearly or quite the same value, with the fields of a record in another order."""
+        members = [
+            self.fitting(each.type, 0) if self.chance(0.2) else each for each in fields_of(group)
+        ]
+        texts = [each.text for each in members]
+        if group.type.names:
+            texts = list(map("{}={}".format, group.type.names, texts))
+            self.random.shuffle(texts)
+        return Expression(
+            f"({', '.join(texts)})", group.type, lambda s: tuple(each.run(s) for each in members)
+        )
 
     def boolean_call(self, depth):
         keyed = [each for each in self.maps if each.key is not None]

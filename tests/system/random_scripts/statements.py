@@ -11,6 +11,7 @@ from .expressions import (
     constant,
     map_place,
     members_of,
+    unknown,
     variable,
     with_literal,
 )
@@ -56,6 +57,10 @@ def loop(opening, name, values, body):
 
 
 class Statements(Expressions):
+    def __init__(self, seed, suits_bpftrace):
+        super().__init__(seed, suits_bpftrace)
+        self.nesting_chance = self.random.choice([0.2, 0.3, 0.5])
+
     def depth(self):
         return self.random.choice([0, 1, 1, 2, 2, 3, 4, 7])
 
@@ -70,7 +75,7 @@ class Statements(Expressions):
         makers += [self.reassignment] * 3
         if self.maps:
             makers += [self.map_write, self.map_write, self.map_delete, self.map_loop]
-        if nesting and self.chance(0.3):
+        if nesting and self.chance(self.nesting_chance):
             makers = [self.conditional, self.conditional, self.range_loop, self.range_loop]
             return self.random.choice([*makers, self.while_loop, self.unroll])(nesting - 1, jumps)
         if jumps and self.chance(0.2):
@@ -81,8 +86,7 @@ class Statements(Expressions):
         name, type_ = self.new_name("$v"), self.any_type()
         value = self.fitting(type_, self.random.randint(0, 2))
         if isinstance(type_, Integer) and self.chance(0.7):
-            unknown = arithmetic("^", variable("$zero", UINT64), value)
-            value = cast(value.type, with_literal("+", unknown, self.number()))
+            value = cast(value.type, with_literal("+", unknown(value), self.number()))
         if isinstance(type_, Integer) and self.chance(0.4):
             text = f"let {name}: {type_} = {value.text};"
             if self.chance(0.2):
@@ -98,6 +102,8 @@ class Statements(Expressions):
     def reassignment(self):
         target = self.random.choice(self.writable)
         value = self.fitting(target.type, self.depth())
+        if isinstance(target.type, Group) and not target.type.names and self.chance(0.5):
+            value = self.rebuilt(target)
         return assignment(f"{target.text} = {value.text};", target.text, value)
 
     def update(self):
@@ -287,6 +293,6 @@ def random_script(seed, suits_bpftrace=False):
     maker = Statements(seed, suits_bpftrace)
     statements = [maker.declaration() for _ in range(maker.random.choice([2, 6, 14, 30]))]
     statements += [maker.map_declaration() for _ in range(maker.random.randrange(5))]
-    statements += [maker.statement(3) for _ in range(maker.random.randint(3, 16))]
+    statements += [maker.statement(4) for _ in range(maker.random.randint(3, 16))]
     statements += [maker.printing(each) for each in maker.writable]
     return Script(statements, maker.maps)

@@ -138,7 +138,8 @@ static struct error *parse_pid(const char *text, int *pid)
     bool is_negative;
 
     if (!parse_integer(text, &number, &is_negative) || is_negative)
-        return error_new("Failed to parse pid: invalid integer: %s", text);
+        return error_new("Failed to parse pid: invalid %s: %s",
+                         *text >= '0' && *text <= '9' ? "trailing bytes" : "integer", text);
     if (number == 0 || number > LARGEST_PID)
         return error_new("Pid out of range: %s", text);
     *pid = (int)number;

@@ -59,7 +59,8 @@ const struct type *check_block(struct checker *checker, struct node *node)
             type = check(checker, statement);
         else
             check_statement(checker, statement);
-        if (i && node->children[i - 1]->kind != NODE_IF && never_ends(node->children[i - 1]))
+        if (i && meaning(statement)->is_unused && node->children[i - 1]->kind != NODE_IF &&
+            never_ends(node->children[i - 1]))
             warn(checker, statement, "Unreachable statement.");
     }
     leave_scope(checker, scope);

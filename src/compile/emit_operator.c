@@ -216,7 +216,8 @@ struct value emit_unary(struct emitter *emitter, const struct node *node)
     case OPERATOR_NOT:
         return emit_truth(emitter, node);
     case OPERATOR_BIT_NOT:
-        return word_value(node->type, COMPUTE(XOR, emit_word(emitter, operand), NUMBER(-1)));
+        return word_value(
+            node->type, COMPUTE(XOR, emit_word(emitter, operand), NUMBER(all_bits(operand->type))));
     case OPERATOR_NEGATE:
         return word_value(node->type, COMPUTE(SUBTRACT, NUMBER(0), emit_word(emitter, operand)));
     case OPERATOR_DEREFERENCE:

@@ -144,7 +144,9 @@ const struct type *fold_unary(struct checker *checker, struct node *node, const 
         return NULL;
     if (operand->has_value)
         return fold_typed(checker, node,
-                          node->operator== OPERATOR_NEGATE ? -operand->number : ~operand->number,
+                          node->operator== OPERATOR_NEGATE
+                              ? -operand->number
+                              : operand->number ^ all_bits(operand->type),
                           type);
     if (node->operator== OPERATOR_NEGATE)
         return fold_exact(checker, node, -exact(operand));

@@ -42,6 +42,12 @@ static inline bool is_word(const struct type *type)
     }
 }
 
+/* What `~` flips: an unsigned integer keeps its width. */
+static inline uint64_t all_bits(const struct type *type)
+{
+    return type->is_signed ? UINT64_MAX : UINT64_MAX >> (64 - type->size * 8);
+}
+
 static inline struct value word_value(const struct type *type, ir_value word)
 {
     return (struct value){.kind = VALUE_WORD, .type = type, .word = word};

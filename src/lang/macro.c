@@ -170,6 +170,11 @@ static struct error *substitute(struct expansion *expansion, const struct node *
                         "terms",
                         expansion->macro->name, EXPANSION_SIZE_LIMIT);
     *place = node_clone(expansion->arena, argument);
+    /* A map given for an expression is its value, even where a call could take the map itself. */
+    if (parent->kind == NODE_CALL && argument->kind == NODE_MAP && !argument->count) {
+        *place = node_new(expansion->arena, NODE_BLOCK, argument->span, place, 1);
+        (*place)->has_value = true;
+    }
     if (may_be_type && argument->kind == NODE_NAME &&
         is_builtin_type_name(argument->text, strlen(argument->text)))
         (*place)->kind = NODE_TYPE_NAME;

@@ -102,10 +102,13 @@ static struct value emit_comm(struct emitter *emitter, const struct node *call)
 {
     struct value place = result_place(emitter, call);
 
-    if (call->count)
+    if (call->count) {
         read_other_comm(emitter, call, place);
-    else
-        HELPER(get_current_comm, pointer_to(emitter, place), NUMBER(COMM_SIZE));
+        return place;
+    }
+    /* Some kernels, 6.1 among them, leave the bytes after the terminator as they were. */
+    zero_bytes(emitter, place, 0, COMM_SIZE);
+    HELPER(get_current_comm, pointer_to(emitter, place), NUMBER(COMM_SIZE));
     return place;
 }
 

@@ -19,6 +19,13 @@ struct node *resolved(const struct node *node)
     return (struct node *)node;
 }
 
+const struct node *final_value(const struct node *node)
+{
+    node = resolved(node);
+    return node->kind == NODE_BLOCK && node->count ? final_value(node->children[node->count - 1])
+                                                   : node;
+}
+
 struct span user_span(const struct node *node)
 {
     struct span span = node->span;
@@ -170,10 +177,10 @@ const struct type *check_value(struct checker *checker, struct node *node)
     if (type && type->kind == TYPE_VOID)
         node->type = reject(checker, node, "This has no value");
     else if (type && type_is_aggregation(type))
-        node->type = reject_with(
-            checker, node,
-            error_hint(error_new("%s() must be assigned directly to a map", resolved(node)->text),
-                       "write `@name = %s(...);`", resolved(node)->text));
+        node->type = reject_with(checker, node,
+                                 error_hint(error_new("%s() must be assigned directly to a map",
+                                                      final_value(node)->text),
+                                            "write `@name = %s(...);`", final_value(node)->text));
     return node->type;
 }
 

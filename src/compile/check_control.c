@@ -67,8 +67,6 @@ const struct type *check_block(struct checker *checker, struct node *node)
     pair_prints_with_clears(node);
     if (node->count == 1 && has_value && !meaning(node)->variable)
         return fold_to(checker, node, node->children[0]);
-    if (type && type_is_aggregation(type))
-        return check_value(checker, node->children[node->count - 1]);
     return type && node->count > 1 ? stored_type(checker, type, STORAGE_REGISTER) : type;
 }
 

@@ -112,7 +112,7 @@ void store_in_map(struct checker *checker, const struct node *node, struct map_u
                "type '%s'",
                map->map.name, NAME_OF(type), NAME_OF(map->map.value));
     else if (type_is_aggregation(type))
-        shape_map(checker, resolved(node), map);
+        shape_map(checker, final_value(node), map);
 }
 
 static bool mentions(const struct node *node, const struct map_use *map)

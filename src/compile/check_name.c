@@ -1,9 +1,12 @@
 /* What a name or a call refers to: a macro, a builtin, or a constant from C. */
+#include "base/text.h"
 #include "compile/builtin/builtin.h"
 #include "lang/macro.h"
 #include "lang/parse.h"
 
 #include <errno.h>
+
+#define BUILTIN_PREFIX "__builtin_"
 
 static const char builtin_source_name[] = "<builtin>";
 
@@ -96,11 +99,22 @@ static const struct type *reject_unknown(struct checker *checker, const struct n
     return reject_with(checker, node, error);
 }
 
+/* bpftrace's library includes <errno.h>, so scripts may use its names without doing so. */
+static int error_number(const char *name)
+{
+    for (int number = 1; name[0] == 'E' && number <= EHWPOISON; number++)
+        if (strerrorname_np(number) && !strcmp(strerrorname_np(number), name))
+            return number;
+    return 0;
+}
+
 static const struct type *check_constant(struct checker *checker, struct node *node)
 {
     uint64_t number;
     const struct type *type = c_find_constant(checker->definitions, node->text, &number);
 
+    if (!type && error_number(node->text))
+        return fold_integer(checker, node, (uint64_t)error_number(node->text), false);
     if (!type)
         type = kernel_types_find_constant(checker->target->kernel, node->text, &number);
     if (!type)
@@ -118,13 +132,18 @@ static const struct type *check_constant(struct checker *checker, struct node *n
 const struct type *check_name(struct checker *checker, struct node *node)
 {
     struct meaning *own = meaning(node);
-    bool is_ours = is_builtin_source(node->span.source);
-    const struct builtin *builtin = own->builtin ? own->builtin : find_builtin(node->text);
     struct error *error = NULL;
 
-    if (builtin && !builtin->usage && !is_ours)
-        builtin = NULL;
-    if (!own->expansion && !is_ours)
+    /* With this before its name, a builtin is reached even where a macro overrides it. */
+    if (text_starts_with(node->text, BUILTIN_PREFIX) &&
+        find_builtin(node->text + strlen(BUILTIN_PREFIX))) {
+        node->text += strlen(BUILTIN_PREFIX);
+        own->skips_macros = true;
+    }
+
+    const struct builtin *builtin = own->builtin ? own->builtin : find_builtin(node->text);
+
+    if (!own->expansion && !own->skips_macros && !is_builtin_source(node->span.source))
         error = expand(checker, checker->script, node);
     if (builtin)
         error_free(TAKE(error)); /* a macro overrides a builtin only where it fits */

@@ -54,6 +54,8 @@ const struct type *find_type(struct checker *checker, const char *name)
         type = target->find_user_type(target->self, current_point(checker), name);
     if (!is_defined(type))
         type = kernel_types_find(target->kernel, name);
+    if (!type && !found && !strchr(name, ' '))
+        return find_type(checker, arena_printf(checker->arena, "struct %s", name));
     return type ? type : found;
 }
 
@@ -77,9 +79,6 @@ static const struct type *check_type_name(struct checker *checker, const struct 
 
     if (no_btf)
         error = error_hint(error, "%s", no_btf->message);
-    else if (!strchr(node->text, ' ') &&
-             find_type(checker, arena_printf(checker->arena, "struct %s", node->text)))
-        error = error_hint(error, "did you mean 'struct %s'?", node->text);
     else
         error = error_hint(error, "define it at the top of the script, or include its header");
     error_free(no_btf);
@@ -215,6 +214,15 @@ const struct type *check_cast(struct checker *checker, struct node *node)
         return fold_boolean(checker, node, literal_truth(operand));
     if (type->kind == TYPE_INTEGER && is_literal(operand))
         return fold_typed(checker, node, operand->number, type);
+
+    const struct argument *argument =
+        is_call_of(operand, "arg") ? meaning(operand)->argument : NULL;
+
+    /* An argN that is cast to its true type is as good as the named argument. */
+    if (argument && argument->type->is_trusted && type_equal(argument->type, type)) {
+        meaning(node)->argument = argument;
+        return argument->type;
+    }
     meaning(node)->is_context =
         type->kind == TYPE_POINTER && operand->meaning && meaning(operand)->is_context;
     return type;

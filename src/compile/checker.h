@@ -63,6 +63,7 @@ struct meaning {
     const struct type *operand_type; /* in which a comparison or an update is done */
     uint64_t number;                 /* a builtin's own */
     enum decision decision;          /* of a comptime `if` */
+    bool skips_macros;               /* a name */
     bool is_context;                 /* `ctx`, cast or not */
     bool is_unused;                  /* a statement */
     bool also_clears;                /* a print() */
@@ -147,6 +148,8 @@ const struct type *check_value(struct checker *checker, struct node *node);
 struct meaning *annotate(struct checker *checker, struct node *node);
 /* What stands for the node. */
 struct node *resolved(const struct node *node);
+/* The same, or for a block what gives its value. */
+const struct node *final_value(const struct node *node);
 /* Where the user wrote it, or wrote the call to the builtin that it is part of. */
 struct span user_span(const struct node *node);
 const struct type *reject(struct checker *checker, const struct node *node, const char *format, ...)

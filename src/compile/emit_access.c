@@ -239,6 +239,8 @@ struct value emit_cast(struct emitter *emitter, const struct node *node)
 {
     const struct type *type = node->type;
 
+    if (meaning(node)->argument)
+        return fetch(emitter, emit_argument(emitter, meaning(node)->argument));
     if (type->kind == TYPE_BOOL) {
         ir_label is_false = ir_label_new(emitter->function);
 

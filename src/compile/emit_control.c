@@ -31,19 +31,25 @@ void zero_variable(struct emitter *emitter, const struct variable *variable)
         zero_bytes(emitter, variable->home, 0, variable->type->size);
 }
 
-struct value emit_block(struct emitter *emitter, const struct node *node)
+const struct node *emit_statements(struct emitter *emitter, const struct node *block)
 {
-    bool has_value = node->type->kind != TYPE_VOID;
+    bool has_value = block->type->kind != TYPE_VOID;
 
-    allocate_variables(emitter, meaning(node)->variable);
-    for (size_t i = 0; i < node->count - has_value; i++) {
+    allocate_variables(emitter, meaning(block)->variable);
+    for (size_t i = 0; i < block->count - has_value; i++) {
         struct memory_mark mark = mark_memory(emitter);
 
-        emit(emitter, node->children[i]);
+        emit(emitter, block->children[i]);
         release_memory(emitter, mark);
     }
-    return has_value ? emit(emitter, node->children[node->count - 1])
-                     : (struct value){.type = node->type};
+    return has_value ? resolved(block->children[block->count - 1]) : NULL;
+}
+
+struct value emit_block(struct emitter *emitter, const struct node *node)
+{
+    const struct node *last = emit_statements(emitter, node);
+
+    return last ? emit(emitter, last) : (struct value){.type = node->type};
 }
 
 /* Where the branches of a choice leave its value. */

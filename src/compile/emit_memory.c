@@ -142,6 +142,13 @@ ir_value read_string(struct emitter *emitter, struct value to, struct value from
     return call_reader(emitter, to, from, size, true);
 }
 
+static bool has_typed_context(const struct emitter *emitter)
+{
+    return emitter->kind == PROBE_FENTRY || emitter->kind == PROBE_FEXIT ||
+           emitter->kind == PROBE_ITERATOR ||
+           (emitter->kind == PROBE_RAW_TRACEPOINT && emitter->instance->needs_trusted_pointers);
+}
+
 /* The verifier lets a program load from its context only what the kernel can vouch for. */
 static bool is_loadable(const struct emitter *emitter, struct value place)
 {
@@ -149,8 +156,7 @@ static bool is_loadable(const struct emitter *emitter, struct value place)
 
     if (emitter->kind == PROBE_TRACEPOINT)
         return place.offset >= 8 && place.offset % (int32_t)type->size == 0;
-    if (emitter->kind == PROBE_FENTRY || emitter->kind == PROBE_FEXIT ||
-        emitter->kind == PROBE_ITERATOR)
+    if (has_typed_context(emitter))
         return place.offset % 8 == 0 &&
                (type->kind != TYPE_POINTER ||
                 (type->element->kind == TYPE_STRUCT && type->element->members));
@@ -166,8 +172,7 @@ static ir_value load_from_context(struct emitter *emitter, struct value place)
 
     ir_value word = ir_load(function, 8, emitter->frame->context, place.offset & ~7);
 
-    if (emitter->kind == PROBE_FENTRY || emitter->kind == PROBE_FEXIT ||
-        emitter->kind == PROBE_ITERATOR)
+    if (has_typed_context(emitter))
         word = ir_as_number(function, word);
     return COMPUTE(SHIFT_RIGHT, word, NUMBER(place.offset % 8 * 8));
 }

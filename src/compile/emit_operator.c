@@ -238,6 +238,8 @@ struct value emit_assignment(struct emitter *emitter, const struct node *node)
     } else if (target->kind == NODE_VARIABLE) {
         write_variable(emitter, meaning(target)->variable, emit(emitter, source));
     } else if (type_is_aggregation(source->type)) {
+        while (source->kind == NODE_BLOCK)
+            source = emit_statements(emitter, source);
         emit_aggregation(emitter, target, source);
     } else {
         const struct script_map *map = &meaning(target)->map->map;

@@ -176,7 +176,9 @@ struct error *emit_program(const struct checker *checker, struct plan_parts *par
     size_t action_count = parts->actions.count;
     uint32_t state_size = parts->plan->state_size;
 
-    *program = (struct program){.points = instance->points, .clause = instance->clause};
+    *program = (struct program){.points = instance->points,
+                                .clause = instance->clause,
+                                .has_typed_pointers = instance->needs_trusted_pointers};
     for (;;) {
         parts->actions.count = action_count;
         parts->plan->state_size = state_size;

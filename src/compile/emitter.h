@@ -184,6 +184,8 @@ struct value emit_address(struct emitter *emitter, const struct node *node);
 /* emit_control.c */
 void allocate_variables(struct emitter *emitter, struct variable *first);
 void zero_variable(struct emitter *emitter, const struct variable *variable);
+/* All but the last, if that gives its value. Returns that one, or NULL. */
+const struct node *emit_statements(struct emitter *emitter, const struct node *block);
 struct value emit_block(struct emitter *emitter, const struct node *node);
 struct value emit_if(struct emitter *emitter, const struct node *node);
 struct value emit_or_else(struct emitter *emitter, const struct node *node);

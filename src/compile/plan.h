@@ -128,7 +128,9 @@ struct action {
 struct program {
     struct attach_points points; /* all of one kind */
     struct ebpf_code code;       /* its origins index the plan's `spans` */
-    uint32_t clause;             /* its index in the script */
+    bool has_typed_pointers; /* it passes kernel objects to helpers, so the verifier must know them
+                              */
+    uint32_t clause;         /* its index in the script */
 };
 
 struct named_parameter {

@@ -90,28 +90,61 @@ static struct error *find_arguments(struct machine *machine, const struct attach
     struct signature signature = btf_site_signature(machine, point);
     int32_t size;
 
-    *arguments = btf_place_arguments(machine->arena, &signature, 1, false, &size);
+    *arguments = btf_place_arguments(machine->arena, &signature, 1, true, &size);
     return NULL;
 }
 
 static struct error *find_argument(struct machine *machine, const struct attach_point *point,
                                    unsigned number, struct argument *argument)
 {
-    size_t count = btf_site_signature(machine, point).count - 1;
+    struct signature signature = btf_site_signature(machine, point);
+    size_t count = signature.count - 1;
 
     if (number >= count)
         return error_new("There is no arg%u: %s has %zu", number, point->name, count);
-    *argument = (struct argument){.type = type_of_word(machine->arena, SPACE_ANY),
-                                  .kind = OPERAND_CONTEXT,
-                                  .offset = (int32_t)(number * sizeof(uint64_t))};
+
+    const struct type *type =
+        btf_trusted_type(machine->arena, signature.parameters[number + 1].type);
+
+    *argument =
+        (struct argument){.type = type->is_trusted ? type : type_of_word(machine->arena, SPACE_ANY),
+                          .kind = OPERAND_CONTEXT,
+                          .offset = (int32_t)(number * sizeof(uint64_t))};
+    return NULL;
+}
+
+/* Only a program that is loaded for one tracepoint is told the types of its arguments. */
+static struct error *load_raw_tracepoint(struct machine *machine, struct loaded_program *loaded)
+{
+    const struct attach_points *points = &loaded->program->points;
+
+    if (!loaded->program->has_typed_pointers)
+        return program_load(loaded, &(struct ebpf_hook){.type = BPF_PROG_TYPE_RAW_TRACEPOINT}, 0,
+                            points->count);
+    for (size_t i = 0; i < points->count; i++) {
+        struct attach_point point = points->items[i];
+        struct btf_site site = *(const struct btf_site *)point.detail;
+        SCOPED_FREE char *name = xasprintf("btf_trace_%s", point.function);
+        CLEANUP(btf_hook_close) struct ebpf_hook hook = {0};
+
+        if (!kernel_types_find_function_type(machine->target.kernel, site.function.module, name,
+                                             &site.function))
+            return error_new("BTF does not describe %s", point.name);
+        point.detail = &site;
+        TRY(btf_hook_open(&point, &hook));
+        hook.attach_type = BPF_TRACE_RAW_TP;
+        TRY(program_load(loaded, &hook, i, 1));
+    }
     return NULL;
 }
 
 static struct error *attach_raw_tracepoint(struct machine *machine,
                                            const struct loaded_program *loaded, size_t index)
 {
-    return link_keep(machine, bpf_raw_tracepoint_open(program_point(loaded, index)->function,
-                                                      program_fd(loaded, index)));
+    const char *event =
+        loaded->program->has_typed_pointers ? NULL : program_point(loaded, index)->function;
+
+    return link_keep(machine, bpf_raw_tracepoint_open(event, program_fd(loaded, index)));
 }
 
 const struct provider provider_raw_tracepoint = {
@@ -127,5 +160,6 @@ const struct provider provider_raw_tracepoint = {
     .named_arguments = find_arguments,
     .numbered_argument = find_argument,
     .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+    .load = load_raw_tracepoint,
     .attach_point = attach_raw_tracepoint,
 };

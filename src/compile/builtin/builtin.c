@@ -36,7 +36,7 @@ const char *suggest_builtin(const char *name)
     struct suggestion suggestion = {.typed = name};
 
     EACH_BUILTIN(builtin)
-    if (builtin->usage && !builtin->is_numbered)
+    if (!builtin->is_numbered)
         suggestion_consider(&suggestion, builtin->name);
     return suggestion.best;
 }
@@ -48,8 +48,7 @@ void compile_append_reference(struct buffer *out)
         if (builtin == groups[group]->builtins)
             buffer_printf(out, "%s### %s\n\n| builtin | meaning |\n|---|---|\n", group ? "\n" : "",
                           groups[group]->title);
-        if (builtin->usage)
-            buffer_printf(out, "| `%s` | %s |\n", builtin->usage, builtin->help);
+        buffer_printf(out, "| `%s` | %s |\n", builtin->usage, builtin->help);
     }
 }
 
@@ -108,8 +107,7 @@ static const char *misfit(const struct node *argument, enum parameter_kind kind)
 static bool reject_call(struct checker *checker, const struct node *node,
                         const struct builtin *builtin, struct error *error)
 {
-    return reject_with(checker, node,
-                       builtin->usage ? error_hint(error, "it is %s", builtin->usage) : error);
+    return reject_with(checker, node, error_hint(error, "it is %s", builtin->usage));
 }
 
 static bool check_argument(struct checker *checker, struct node *call, size_t index,

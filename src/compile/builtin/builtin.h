@@ -30,8 +30,8 @@ enum result_kind {
 #define REGISTER_PROBES (PROBES(KPROBE) | PROBES(KRETPROBE) | USER_PROBES | SAMPLING_PROBES)
 
 struct builtin {
-    const char *name;  /* NULL ends a table */
-    const char *usage; /* NULL for one that only other builtins may use */
+    const char *name; /* NULL ends a table */
+    const char *usage;
     const char *help;
 
     /* Either it is macros of its own name, in the script language... */

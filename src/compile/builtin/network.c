@@ -159,7 +159,7 @@ static ir_value compute_skboutput(struct emitter *emitter, const struct node *ca
     return ir_extend(emitter->function, result, 4, false);
 }
 
-#define TYPED_PROBES (PROBES(FENTRY) | PROBES(FEXIT) | PROBES(ITERATOR))
+#define TYPED_PROBES (PROBES(FENTRY) | PROBES(FEXIT) | PROBES(ITERATOR) | PROBES(RAW_TRACEPOINT))
 
 static const struct builtin builtins[] = {
     {.name = "ntop",

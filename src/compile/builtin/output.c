@@ -3,6 +3,7 @@
 #include "lang/format_string.h"
 
 enum {
+    DEBUG_ARGUMENT_LIMIT = 3,
     JOIN_COUNT = 16,
     JOIN_SIZE = 1024
 };
@@ -52,6 +53,29 @@ static void perform_formatted(struct emitter *emitter, const struct node *call)
                    : is_call_of(call, "errorf") ? ACTION_ERRORF
                    : is_call_of(call, "warnf")  ? ACTION_WARNF
                                                 : ACTION_CAT);
+}
+
+static const struct type *check_debugf(struct checker *checker, struct node *call)
+{
+    if (call->count > 1 + DEBUG_ARGUMENT_LIMIT)
+        return reject(checker, call, "debugf() cannot use more than %d conversion specifiers",
+                      DEBUG_ARGUMENT_LIMIT);
+    return check_format(checker, call);
+}
+
+static void perform_debugf(struct emitter *emitter, const struct node *call)
+{
+    struct value format =
+        in_memory(emitter, emit(emitter, call->children[0]), call->children[0]->type);
+    ir_value words[DEBUG_ARGUMENT_LIMIT] = {NUMBER(0), NUMBER(0), NUMBER(0)};
+
+    for (size_t i = 1; i < call->count; i++) {
+        struct value value = emit(emitter, call->children[i]);
+
+        words[i - 1] = is_word(value.type) ? load_word(emitter, value) : address_of(emitter, value);
+    }
+    HELPER(trace_printk, pointer_to(emitter, format), NUMBER(format.type->size), words[0], words[1],
+           words[2]);
 }
 
 static bool is_whole_map(const struct node *node)
@@ -173,6 +197,13 @@ static const struct builtin builtins[] = {
      .usage = "errorf(\"format\", ...)",
      .help = "Prints an error likewise",
      FORMATTED},
+    {.name = "debugf",
+     .usage = "debugf(\"format\", ...)",
+     .help = "Prints up to three values to the kernel's `trace_pipe`",
+     .parameters = {PARAMETER_TEXT},
+     .is_variadic = true,
+     .check = check_debugf,
+     .perform = perform_debugf},
     {.name = "cat",
      .usage = "cat(\"format\", ...)",
      .help = "Prints the file of that name",

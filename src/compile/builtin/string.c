@@ -256,6 +256,8 @@ static const struct builtin builtins[] = {
      .usage = "strstr(text, part)",
      .help = "Where the part first occurs, or -1",
      .script = "macro strstr(text, part) {"
+               "  assert_str(text);"
+               "  assert_str(part);"
                "  let $text = if comptime (is_str(text)) { text } else { str(text) };"
                "  let $part = if comptime (is_str(part)) { part } else { str(part) };"
                "  let $length = (int64)strlen($part);"

@@ -49,7 +49,7 @@ static void visit_statement(void *context, const struct dwarf_statement *stateme
 
     if (!fits(path, search->file))
         return;
-    if (!search->addresses.count && !unit->pieces.count) {
+    if (!search->path || (!search->addresses.count && !unit->pieces.count)) {
         free(search->path);
         search->path = TAKE(path);
     } else if (!search->other_path && strcmp(path, search->path) != 0) {

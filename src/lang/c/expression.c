@@ -194,7 +194,7 @@ static struct c_value parse_prefixed(struct c_parser *parser)
     const struct c_token *token = parser->at;
     struct c_type type;
 
-    if (token->kind == C_PUNCTUATOR && token->length == 1 && memchr("+-~!*&", *token->text, 6)) {
+    if (c_is_mark_of(token, "+-~!*&")) {
         parser->at++;
         return apply_prefix(parser, *token->text, parse_unary(parser));
     }

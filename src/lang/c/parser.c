@@ -101,8 +101,7 @@ void c_skip_group(struct c_parser *parser)
             c_fail_expected(parser, depth ? "a closing bracket" : "';'");
             return;
         }
-        if (parser->at->kind == C_PUNCTUATOR)
-            depth += !!memchr("([{", *parser->at->text, 3) - !!memchr(")]}", *parser->at->text, 3);
+        depth += c_is_mark_of(parser->at, "([{") - c_is_mark_of(parser->at, ")]}");
         parser->at++;
     } while (depth > 0);
 }

@@ -83,6 +83,12 @@ static inline bool c_token_is(const struct c_token *token, const char *text)
     return token->length == strlen(text) && !memcmp(token->text, text, token->length);
 }
 
+/* Whether the token is just one of these characters. */
+static inline bool c_is_mark_of(const struct c_token *token, const char *marks)
+{
+    return token->length == 1 && *token->text && strchr(marks, *token->text);
+}
+
 void c_append_tokens(struct buffer *out, const struct c_token *tokens, size_t count);
 
 struct c_lexer {

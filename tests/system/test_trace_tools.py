@@ -320,9 +320,9 @@ def disk(workdir):
         yield device
 
 
-def write_blocks(device, count, flags=os.O_DIRECT):
+def write_blocks(device, count):
     """Each is a request of its own, the first at the second block."""
-    descriptor = os.open(device, os.O_WRONLY | flags)
+    descriptor = os.open(device, os.O_WRONLY | os.O_DIRECT)
     with mmap.mmap(-1, BLOCK) as aligned:
         for index in range(count):
             os.pwrite(descriptor, aligned, (1 + index) * BLOCK)
@@ -415,27 +415,21 @@ def test_guest_oom_kills_names_the_victim(tool, spawn, cgroup):
 
 
 @guest_only
-def test_guest_swap_ins_counts_a_page_that_comes_back(tool, disk):
+def test_guest_swap_ins_counts_a_page_that_comes_back(tool):
+    """On a RAM disk, since the guest would swap a loop device's own file out to it, and hang."""
     madv_pageout = 21
-    run("mkswap", disk)
-    run("swapon", disk)
+    run("modprobe", "brd", "rd_nr=1", "rd_size=16384")
+    run("mkswap", "/dev/ram0")
+    run("swapon", "/dev/ram0")
     try:
         swap_ins = tool("swap-ins")
-        with mmap.mmap(-1, 8 << 20, flags=mmap.MAP_PRIVATE) as memory:
-            memory.madvise(mmap.MADV_NOHUGEPAGE)
+        with mmap.mmap(-1, 1 << 20, flags=mmap.MAP_PRIVATE) as memory:
             memory.write(b"x" * len(memory))
-
-            # A page leaves memory only once it has been written, which may take a second pass.
-            def has_come_back():
-                memory.madvise(madv_pageout)
-                Path("/proc/sys/vm/drop_caches").write_text("1")
-                Path("/sys/fs/cgroup/memory.reclaim").write_text("8M")
-                assert memory.find(b"y", 0) == -1
-                return swap_ins.find(rf"^@reads\[{our_name()}, {PID}\]: \d+$")
-
-            wait_until(has_come_back, "a read from swap")
+            memory.madvise(madv_pageout)
+            assert memory.find(b"y", 0) == -1
+        swap_ins.sums_up(rf"^@reads\[{our_name()}, {PID}\]: \d+$")
     finally:
-        run("swapoff", disk)
+        run("swapoff", "/dev/ram0")
 
 
 # Networks

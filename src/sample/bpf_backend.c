@@ -68,9 +68,8 @@ static bool attach_cpu(struct session *session, const struct cpu_rings *rings)
                                (struct open_event){.role = ROLE_OUTPUT});
 
     if (fd < 0 || bpf_map_update_elem(state->program.output, &rings->cpu, &fd, BPF_ANY) != 0 ||
-        session_add_event(session, history_attributes(),
-                          session_scope(session, -1, rings->cpu), rings,
-                          (struct open_event){.role = ROLE_HISTORY}) < 0)
+        session_add_event(session, history_attributes(), session_scope(session, -1, rings->cpu),
+                          rings, (struct open_event){.role = ROLE_HISTORY}) < 0)
         return false;
     for (uint32_t index = 0; index < session->request.event_count; index++)
         if (!attach_event(session, rings, index))

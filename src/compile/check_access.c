@@ -175,8 +175,10 @@ const struct type *check_dereference(struct checker *checker, struct node *node)
     if (type->kind != TYPE_POINTER)
         return reject(checker, node, "Can not dereference type '%s'. It is not a pointer.",
                       NAME_OF(type));
-    type = pointee(checker, node, type);
-    if (type && type->kind == TYPE_STRUCT)
+    if (type->element->kind == TYPE_VOID)
+        return type_integer(8, false);
+    type = complete_type(checker, type->element);
+    if (type->kind == TYPE_STRUCT)
         return inherit_trust(checker, type, operand->type->is_trusted);
     return type;
 }

@@ -168,11 +168,9 @@ const struct type *check_if(struct checker *checker, struct node *node)
     else if (never_ends(node->children[2]))
         second = first;
 
-    const struct type *type = join_branches(checker, node, first, second);
-
-    if (type && is_known && is_literal(node->children[1]) && is_literal(node->children[2]))
+    if (is_known && is_literal(node->children[1]) && is_literal(node->children[2]))
         return fold_to(checker, node, node->children[truth ? 1 : 2]);
-    return type;
+    return join_branches(checker, node, first, second);
 }
 
 const struct type *check_or_else(struct checker *checker, struct node *node)

@@ -61,11 +61,13 @@ static struct error *expand_builtin(struct checker *checker, const struct builti
     return expand(checker, &parsed.script, node);
 }
 
-static void place_at(struct node *node, struct span span)
+/* The text of a C macro is already expanded in full. */
+static void place_at(struct checker *checker, struct node *node, struct span span)
 {
     node->span = span;
+    annotate(checker, node)->is_from_c = true;
     for (size_t i = 0; i < node->count; i++)
-        place_at(node->children[i], span);
+        place_at(checker, node->children[i], span);
 }
 
 static struct error *expand_c_macro(struct checker *checker, struct node *node)
@@ -80,7 +82,7 @@ static struct error *expand_c_macro(struct checker *checker, struct node *node)
                                 source_new(checker->arena, node->text, text, strlen(text)),
                                 &expression)))
         return error_new("The macro %s is not an expression: %s", node->text, text);
-    place_at(expression, node->span);
+    place_at(checker, expression, node->span);
     meaning(node)->expansion = expression;
     return NULL;
 }
@@ -149,7 +151,7 @@ const struct type *check_name(struct checker *checker, struct node *node)
         error_free(TAKE(error)); /* a macro overrides a builtin only where it fits */
     if (builtin && builtin->script && !own->expansion)
         error = expand_builtin(checker, builtin, node);
-    if (!builtin && !error && !own->expansion && node->kind == NODE_NAME)
+    if (!builtin && !error && !own->expansion && !own->is_from_c && node->kind == NODE_NAME)
         error = expand_c_macro(checker, node);
     if (error)
         return reject_with(checker, node, error);

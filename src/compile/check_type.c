@@ -114,7 +114,7 @@ static const struct type *check_type_or_value(struct checker *checker, struct no
         if (type)
             return type;
     }
-    if (node->kind == NODE_MAP && !node->count && use_map(checker, node)->has_key)
+    if (node->kind == NODE_MAP && !node->count && !use_map(checker, node)->is_used_bare)
         return meaning(node)->map->map.key;
     return check(checker, node);
 }

@@ -31,6 +31,7 @@ const struct type *stored_type(struct checker *checker, const struct type *type,
 
     stored->is_trusted = false;
     stored->is_raw &= !is_cleaned;
+    stored->size += is_cleaned; /* a full array is whole, and a full string would look cut */
     return stored;
 }
 

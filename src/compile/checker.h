@@ -64,10 +64,11 @@ struct meaning {
     uint64_t number;                 /* a builtin's own */
     enum decision decision;          /* of a comptime `if` */
     bool skips_macros;               /* a name */
-    bool is_context;                 /* `ctx`, cast or not */
-    bool is_unused;                  /* a statement */
-    bool also_clears;                /* a print() */
-    bool is_done_by_print;           /* a clear() */
+    bool is_from_c;
+    bool is_context;       /* `ctx`, cast or not */
+    bool is_unused;        /* a statement */
+    bool also_clears;      /* a print() */
+    bool is_done_by_print; /* a clear() */
 };
 
 /* A clause, for those of its attach points that can share a program. */

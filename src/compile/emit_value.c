@@ -21,7 +21,7 @@ static void store_string(struct emitter *emitter, struct value place, struct val
         return;
     }
 
-    /* The helper always ends with a terminator, which needs a byte more than a full string has. */
+    /* The helper always ends with a terminator, which needs a byte more than a full array has. */
     struct value clean = room > size ? place : allocate(emitter, place.type, size + 1);
 
     zero_bytes(emitter, clean, 0, room > size ? room : padded(size + 1));

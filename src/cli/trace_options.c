@@ -415,6 +415,8 @@ struct error *trace_settings_parse(struct trace_settings *settings, char **argum
     if (settings->wants_help || settings->wants_version || settings->wants_info ||
         settings->wants_tools)
         return NULL;
+    if (has_script && (settings->program || settings->tool))
+        return error_new("USAGE: this executable runs its own script, and takes no -e or --tool.");
     TRY(check_conflicts(settings));
     return take_operands(settings, words.items + optind,
                          has_script || settings->program || settings->tool);

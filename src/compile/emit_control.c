@@ -198,12 +198,16 @@ void emit_return(struct emitter *emitter, ir_value result)
 {
     struct frame *frame = emitter->frame;
 
-    if (frame == emitter->probe_frame) {
-        if (result && emitter->kind == PROBE_TEST)
+    if (frame->depth == 1) {
+        if (result && (emitter->kind == PROBE_TEST || emitter->kind == PROBE_BENCH))
             ir_assign(emitter->function, emitter->result, result);
         ir_jump(emitter->function, frame->next);
         return;
     }
+    /* A benchmark's body is a loop, in which returning 0 ends only one round. */
+    if (emitter->kind == PROBE_BENCH && frame == emitter->probe_frame)
+        BRANCH(EQUAL, COMPUTE(AND, result ? result : NUMBER(0), NUMBER(UINT32_MAX)), NUMBER(0),
+               frame->next);
     frame->may_return = true;
     ir_store(emitter->function, 8, frame->scratch, SCRATCH_RETURN,
              COMPUTE(OR, result ? result : NUMBER(0), NUMBER(1ULL << 32)));

@@ -115,7 +115,7 @@ static void emit_entry(struct emitter *emitter, struct needs needs)
     emitter->frame = &frame;
     /* A tracepoint that returned 0 would hide the event from perf and other tracers. */
     emitter->result = NUMBER(emitter->kind == PROBE_TRACEPOINT);
-    if (emitter->kind == PROBE_TEST)
+    if (emitter->kind == PROBE_TEST || emitter->kind == PROBE_BENCH)
         ir_assign(function, emitter->result = ir_variable(function), NUMBER(0));
     if (needs.scratch)
         claim_scratch(emitter, frame.stop);

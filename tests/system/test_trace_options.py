@@ -187,11 +187,18 @@ def test_tests_pass_or_fail_each_on_its_own(hotline):
 
 
 def test_benchmark_runs_its_body_as_often_as_it_says(hotline):
-    script = 'bench:counting { @n++; print("hidden"); } end { print((uint64)@n); }'
+    script = 'bench:counting { @n++; print("hidden"); return; } end { print((uint64)@n); }'
     tracer = trace(hotline, script, "--bench", "-f", "json")
     result, total = (json.loads(line)["data"] for line in lines_of(tracer))
     assert 1 < result["counting"]["iters"] <= total < 3 * result["counting"]["iters"]
     assert tracer.stderr == ""
+
+
+def test_benchmark_may_skip_itself_or_fail(hotline):
+    script = 'bench:skips { return 1; } bench:fails { errorf("no"); } bench:runs { @ = count(); }'
+    tracer = trace(hotline, script, "--bench", "-f", "json", status=1)
+    assert [list(json.loads(line)["data"]) for line in lines_of(tracer)] == [["runs"]]
+    assert tracer.stderr == "ERROR: Benchmark 'fails' failed.\n"
 
 
 @pytest.mark.parametrize(
@@ -221,6 +228,7 @@ def test_elf_object_is_disassembled_by_llvm(hotline, workdir):
     assert re.search(r"\tcall (14|0xe)\n", listing), "bpf_get_current_pid_tgid is helper 14"
 
 
+@pytest.mark.kernel
 def test_executable_runs_without_its_script_imports_and_headers(hotline, workdir, spawn):
     sources = workdir / "sources"
     sources.mkdir(mode=0o755)

@@ -94,10 +94,22 @@ static struct error *relay(struct trace_session *session, const struct action *a
     return NULL;
 }
 
+/* Asked for by name, a map with neither key nor buckets prints as zero even if it was never set. */
+static void mark_as_set(const struct script_map *map, struct map_snapshot *snapshot)
+{
+    const uint64_t is_set = 1;
+
+    if (!map->key && !map->bucket_count && snapshot->count)
+        memcpy(snapshot->entries.data + map->key_size + map->value_size - sizeof(is_set), &is_set,
+               sizeof(is_set));
+}
+
 static struct error *print_map(struct trace_session *session, const struct action *action)
 {
     TRY((action->also_clears ? storage_take : storage_read)(&session->storage, action->map,
                                                             &session->snapshot));
+    if (action->kind == ACTION_PRINT_MAP)
+        mark_as_set(action->map, &session->snapshot);
     printer_map(session->printer, action->map, &session->snapshot, action->top, action->divisor);
     return NULL;
 }

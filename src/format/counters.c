@@ -1,6 +1,7 @@
 #include "format/counters.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "format/wording.h"
 
 /* How a counter is set against another. Those not listed are given per second of task-clock. */
@@ -14,13 +15,20 @@ static const struct ratio {
     {"cycles", "task-clock", 1, " GHz"},
     {"instructions", "cycles", 1, " insn per cycle (IPC)"},
     {"branch-misses", "branches", 100, "% of all branches"},
+    {"branch-misses", "branch-instructions", 100, "% of all branches"},
     {"cache-misses", "cache-references", 100, "% of all cache refs"},
 };
+
+/* perf puts modifiers after a name, as in "cycles:u". */
+static bool is_counter(const char *name, const char *wanted)
+{
+    return text_starts_with(name, wanted) && strchr(":", name[strlen(wanted)]);
+}
 
 static uint64_t counter_value(const struct profile *profile, const char *name)
 {
     VECTOR_EACH (counter, &profile->counters)
-        if (strcmp(profile_text(profile, counter->name), name) == 0)
+        if (is_counter(profile_text(profile, counter->name), name))
             return counter->value;
     return strcmp(name, WHOLE_RUN_COUNTER) == 0 ? profile->duration_ns : 0;
 }
@@ -39,9 +47,11 @@ static void interpret_counter(const struct profile *profile, const char *name, u
                               struct buffer *out)
 {
     uint64_t cpu_ns = counter_value(profile, "task-clock");
+    bool has_ratio = false;
 
-    for (const struct ratio *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
-        if (strcmp(name, ratio->counter) != 0)
+    for (const struct ratio *ratio = ratios; ratio < ratios + COUNT_OF(ratios) && !out->size;
+         ratio++) {
+        if (!is_counter(name, ratio->counter))
             continue;
 
         uint64_t divisor = counter_value(profile, ratio->divisor);
@@ -49,11 +59,13 @@ static void interpret_counter(const struct profile *profile, const char *name, u
         if (divisor)
             buffer_printf(out, "%.3f%s", ratio->scale * (double)value / (double)divisor,
                           ratio->unit);
-        return;
+        has_ratio = true;
     }
-    if (strcmp(name, WHOLE_RUN_COUNTER) == 0)
+    if (has_ratio)
+        return;
+    if (strcmp(name, WHOLE_RUN_COUNTER) == 0 && !property_value(profile, IMPORTED_PROPERTY))
         buffer_printf(out, "of which %s were kept", figure_seconds(profile->duration_ns).text);
-    else if (cpu_ns)
+    else if (cpu_ns && !text_ends_with(name, "_time"))
         describe_rate((double)value * NS_PER_SECOND / (double)cpu_ns, out);
 }
 
@@ -66,7 +78,8 @@ void page_counters(const struct page *page, const struct profile *profile)
         return;
     VECTOR_EACH (counter, &profile->counters) {
         const char *name = profile_text(profile, counter->name);
-        bool is_time = strcmp(name, "task-clock") == 0 || strcmp(name, WHOLE_RUN_COUNTER) == 0;
+        bool is_time = is_counter(name, "task-clock") || is_counter(name, "cpu-clock") ||
+                       text_ends_with(name, "_time");
         SCOPED_FREE char *milliseconds =
             xasprintf("%s.%02u msec", figure_count(counter->value / NS_PER_MS).text,
                       (unsigned)(counter->value % NS_PER_MS / (NS_PER_MS / 100)));

@@ -1,11 +1,6 @@
 #include "import/named_frames.h"
 
 #include "base/text.h"
-#include "profile/profile_check.h"
-
-enum {
-    INLINE_DEPTH_LIMIT = 256
-};
 
 static bool is_spelt_as_unnamed(const char *name)
 {

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "import/importer.h"
+#include "profile/profile_check.h"
+
+enum {
+    INLINE_DEPTH_LIMIT = 256
+};
 
 /* A function and its line, as a file states them. */
 struct named_call {

@@ -81,8 +81,8 @@ struct event {
     uint32_t unit; /* of its periods: "nanoseconds" or "events" */
     uint64_t lost; /* samples that were taken and could not be kept */
     /* For imports; not stored. */
-    bool is_weighed;   /* its periods are what matters, even when they are all the same */
-    uint32_t decimals; /* this many digits of each period come after the point */
+    uint32_t is_weighed; /* its periods are what matters, even when they are all the same */
+    uint32_t decimals;   /* this many digits of each period come after the point */
 };
 
 struct sample {

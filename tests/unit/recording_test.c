@@ -1,5 +1,6 @@
 /* Recordings give back what was put in, and keep it through crashes and full disks. */
 #include "report_support.h"
+#include "service/analysis.h"
 
 #include "base/hash.h"
 #include "profile/excerpt.h"
@@ -172,7 +173,7 @@ static void a_link_is_replaced_by_a_private_file(void **state)
 static void a_pipe_carries_a_recording(void **state)
 {
     SCOPED_PROFILE(profile);
-    SCOPED_LOADED(loaded);
+    CLEANUP(analysis_deinit) struct analysis analysis = {0};
     int ends[2];
 
     (void)state;
@@ -184,9 +185,9 @@ static void a_pipe_carries_a_recording(void **state)
     add_samples(&profile, "main|work", 30);
     finish_and_close(open_writer(write_end, 10 * NS_PER_MS), &profile);
     close(ends[1]);
-    assert_ok(load_recording(&loaded, read_end));
+    assert_ok(analysis_init(&analysis, read_end, &(struct query){.time = ALL_TIME}));
     close(ends[0]);
-    assert_int_equal(loaded.profile.new_samples.count, 10);
+    assert_int_equal(analysis.tally.samples, 10);
 }
 
 /* A second of samples in 50 stacks that no other second has. */

@@ -16,11 +16,12 @@ struct edge {
 static struct edge power_edge(uint64_t index, uint32_t bits)
 {
     uint64_t per_power = UINT64_C(1) << bits;
+    unsigned group = (unsigned)(index >> bits);
 
-    if (index < per_power)
+    if (group == 0)
         return (struct edge){(int64_t)index, 0};
 
-    unsigned power = (unsigned)(index >> bits) - 1;
+    unsigned power = group - 1;
 
     return (struct edge){(int64_t)((per_power + (index & (per_power - 1))) << power % 10),
                          power / 10};

@@ -263,6 +263,16 @@ static const struct btf_type *prototype_of(const struct btf_file *file, uint32_t
     return btf_type_kind(type) == BTF_KIND_FUNC_PROTO ? type : NULL;
 }
 
+size_t kernel_types_count_parameters(struct kernel_types *types,
+                                     const struct kernel_function *function)
+{
+    const struct module *module = next_module(types, function->module, NULL);
+    const struct btf_type *prototype =
+        module ? prototype_of(module->types.file, function->btf_id) : NULL;
+
+    return prototype ? btf_type_count(prototype) : 0;
+}
+
 struct signature kernel_types_signature(struct kernel_types *types,
                                         const struct kernel_function *function)
 {

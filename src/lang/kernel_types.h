@@ -50,6 +50,9 @@ void kernel_types_each_function(struct kernel_types *types,
                                 void (*visit)(void *context,
                                               const struct kernel_function *function),
                                 void *context);
+/* Much quicker than making the signature. */
+size_t kernel_types_count_parameters(struct kernel_types *types,
+                                     const struct kernel_function *function);
 struct signature kernel_types_signature(struct kernel_types *types,
                                         const struct kernel_function *function);
 /* A variable's type and id, which per-CPU variables have. NULL if there is none. */

@@ -36,7 +36,7 @@ static struct error *add_matches(struct probe_search *search, const char *module
 
         if (pattern_matches(name, candidate->name) && pattern_matches(module, candidate->module) &&
             kernel_types_find_function(kernel, candidate->module, candidate->name, &function) &&
-            kernel_types_signature(kernel, &function).count <= PORTABLE_ARGUMENT_LIMIT)
+            kernel_types_count_parameters(kernel, &function) <= PORTABLE_ARGUMENT_LIMIT)
             add_function(search, &function, true);
     }
     search_sort_from(search, first);

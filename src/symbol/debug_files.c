@@ -168,6 +168,10 @@ struct elf_file *debug_file_find(const struct debug_search *search, const struct
         proof.checksum = reader_u32(&reader);
         proof.has_checksum = !reader.failed;
         try_name(&hunt, path_basename(name));
+    } else if (!hunt.found && proof.build_id_size) {
+        SCOPED_FREE char *usual_name = xasprintf("%s.debug", path_basename(search->path));
+
+        try_name(&hunt, usual_name);
     }
     *found_at = hunt.found_at;
     return hunt.found;

@@ -21,7 +21,8 @@ struct debug_search {
     char *path;             /* the object's, within `view` */
 };
 
-/* The separate debug file, by build id or `.gnu_debuglink`. `*found_at` is for the caller to free.
+/* The separate debug file, by build id, by `.gnu_debuglink`, or else as NAME.debug. `*found_at` is
+ * for the caller to free.
  */
 struct elf_file *debug_file_find(const struct debug_search *search, const struct elf_file *object,
                                  char **found_at);

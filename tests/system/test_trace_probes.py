@@ -133,7 +133,7 @@ def test_missing_probes_can_be_excused(watch, probed):
 @pytest.mark.parametrize("is_separate", [False, True])
 def test_typed_arguments_follow_the_calling_convention(watch, probed, workdir, is_separate):
     if is_separate:
-        split_debug_file(probed, workdir / "symbols" / "probed.debug")
+        split_debug_file(probed, workdir / "symbols" / "probed.debug", link=False)
     script = """u:./probed:mixed {
         printf("%d %c %d ", args.point.x, args.letter, args.e);
         printf("%d %s\\n", args.on_stack, str(args.text));

@@ -193,7 +193,7 @@ static struct error *emit_files(struct trace_job *job, const struct compile_dump
     const struct trace_settings *settings = job->settings;
     SCOPED_BUFFER(object);
 
-    if (settings->ir_path) {
+    if (settings->ir_path && dumps->ir && dumps->passes) {
         TRY(trace_write_file(arena_printf(&job->arena, "%s.original.ll", settings->ir_path),
                              dumps->ir, 0666));
         TRY(trace_write_file(arena_printf(&job->arena, "%s.optimized.ll", settings->ir_path),

@@ -20,6 +20,8 @@ enum {
     R15
 };
 
+#define ARCH_NAME "x86_64" /* as uname gives it */
+
 enum {
     ARCH_ELF_MACHINE = 62,
     ARCH_REGISTER_COUNT = 16,

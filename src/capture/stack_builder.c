@@ -20,7 +20,8 @@ static bool take_kernel_walk(struct stack_builder *builder, struct process *proc
 
     for (size_t i = 0; i < sample->user_frames.size / sizeof(*addresses); i++) {
         VECTOR_PUSH(&builder->user.frames, addresses[i]);
-        if (mapping && addresses[i] >= mapping->start && addresses[i] < mapping->end)
+        if (sample->has_given_frames ||
+            (mapping && addresses[i] >= mapping->start && addresses[i] < mapping->end))
             continue;
 
         struct mapping *found = address_space_find(&process->space, addresses[i]);
@@ -72,11 +73,12 @@ static uint32_t profile_object_of(struct stack_builder *builder, struct code_obj
     if (object->profile_object)
         return object->profile_object;
     object->profile_object =
-        profile_object(profile, object->path, object->file ? object->identity : "");
+        profile_object(profile, object->path, object->identity ? object->identity : "");
     if (object->file)
         object->variant = variant_of(builder, object);
     else
-        profile->objects.items[object->profile_object].problem = OBJECT_UNREADABLE;
+        profile->objects.items[object->profile_object].problem =
+            object->finder ? OBJECT_NOT_FOUND : OBJECT_UNREADABLE;
     builder->has_new_object = true;
     return object->profile_object;
 }
@@ -88,7 +90,7 @@ static uint32_t add_frame(struct stack_builder *builder, struct frame frame,
     size_t known = builder->profile->frames.count;
     uint32_t id = profile_frame(builder->profile, frame);
 
-    if (id == known && (!object || object->file))
+    if (id == known && (object ? object->file != NULL : !builder->has_other_kernel))
         namer_add(builder->namer, id, object);
     return id;
 }
@@ -179,6 +181,8 @@ uint32_t stack_builder_build(struct stack_builder *builder, struct process *proc
     builder->user.frames.count = 0;
     if (sample->has_user_part)
         cut = find_user_frames(builder, process, batch, record);
+    if (sample->precise_pc && builder->user.frames.count)
+        builder->user.frames.items[0] = sample->precise_pc;
     /* Between two programs a thread has the old one's registers and the new one's memory. */
     if (kernel_count && cut &&
         (sample->is_in_exec ||

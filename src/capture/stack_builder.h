@@ -29,6 +29,7 @@ struct stack_builder {
     struct jit_frames jit;
     struct unwind_cache unwind;
     bool reads_live_stacks;
+    bool has_other_kernel; /* than the running one, so the owner names its frames */
     size_t kernel_depth_limit;
 
     bool has_new_object;    /* since the owner last cleared this */

@@ -38,7 +38,7 @@ struct importer {
 };
 
 /* Each NAME is the `struct importer` called importer_NAME. Of equal fits the first wins. */
-#define IMPORTERS(X) X(recording) X(pprof) X(bpftrace) X(perf_script) X(folded)
+#define IMPORTERS(X) X(recording) X(perf_data) X(pprof) X(bpftrace) X(perf_script) X(folded)
 
 #define DECLARE_IMPORTER(name) extern const struct importer importer_##name;
 IMPORTERS(DECLARE_IMPORTER)

@@ -250,6 +250,15 @@ const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t
     return NULL;
 }
 
+bool elf_file_has_code(const struct elf_file *file)
+{
+    VECTOR_EACH (segment, &file->segments)
+        if (segment->type == PT_LOAD && (segment->flags & PF_X) &&
+            segment->file_size < segment->memory_size)
+            return false;
+    return true;
+}
+
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
 {
     VECTOR_EACH (segment, &file->segments) {

@@ -77,6 +77,9 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 /* The first segment of that type, or NULL. */
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type);
 
+/* False for a debug file, which has the build id but has lost the code and its offsets. */
+bool elf_file_has_code(const struct elf_file *file);
+
 /* Convert between file offsets and the addresses that symbols and DWARF use. */
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);

@@ -41,6 +41,7 @@ static void adopt_file(struct code_object *object, struct elf_file *file)
 {
     object->state = OBJECT_IS_ELF;
     object->file = file;
+    free(object->identity);
     object->identity = elf_file_identity(file);
     unwind_source_init(&object->unwind, object->number, file);
 }
@@ -54,6 +55,16 @@ static bool is_unchanged(const struct code_object *object)
            timespec_to_ns(status.st_mtim) == object->modified_ns;
 }
 
+static enum object_state load_recorded(struct code_object *object)
+{
+    struct elf_file *file = object->finder->find(object->finder->context, object);
+
+    object->state = OBJECT_IS_MISSING;
+    if (file)
+        adopt_file(object, file);
+    return object->state;
+}
+
 enum object_state code_object_load(struct code_object *object)
 {
     char magic[SELFMAG];
@@ -61,6 +72,8 @@ enum object_state code_object_load(struct code_object *object)
 
     if (object->state != OBJECT_IS_OPEN)
         return object->state;
+    if (object->finder)
+        return load_recorded(object);
     if (fd_read_at(object->fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0)
         object->state = OBJECT_IS_NOT_ELF;
     else if (!is_unchanged(object) || failed(elf_file_open(fd_take(&object->fd), &file)))
@@ -228,19 +241,48 @@ struct code_object *object_table_open(struct object_table *table, const struct c
     return object;
 }
 
+struct code_object *object_table_recorded(struct object_table *table,
+                                          const struct code_range *range,
+                                          const struct object_finder *finder)
+{
+    const char *build_id = range->build_id ? range->build_id : "";
+    uint64_t key = hash_bytes(build_id, strlen(build_id), key_of(range)) >> 1;
+    struct map_entry *entry = map_insert(&table->by_file, key);
+
+    if (!entry->pointer) {
+        struct code_object *object = entry->pointer = new_object(table, range->path);
+
+        object->state = OBJECT_IS_OPEN;
+        object->finder = finder;
+        object->recorded_inode = range->inode;
+        object->identity = xstrdup(build_id);
+        object->view = file_view_retain(finder->view);
+    }
+    return code_object_retain(entry->pointer);
+}
+
+struct elf_file *own_vdso_open(void)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+    struct elf_file *file;
+
+    /* Its section table comes last. */
+    if (!image || failed(elf_file_from_memory(
+                      image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize, &file)))
+        return NULL;
+    return file;
+}
+
 struct code_object *object_table_vdso(struct object_table *table)
 {
     if (table->vdso)
         return code_object_retain(table->vdso);
 
-    /* Every process of our word size has the same image as we do. Its section table comes last. */
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
-    struct elf_file *file;
+    struct elf_file *file = own_vdso_open();
 
     table->vdso = new_object(table, "[vdso]");
-    if (image && !failed(elf_file_from_memory(
-                     image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize, &file)))
+    if (file)
         adopt_file(table->vdso, file);
     return code_object_retain(table->vdso);
 }

@@ -14,6 +14,15 @@ enum object_state {
     OBJECT_IS_MISSING,
 };
 
+struct code_object;
+
+/* Looks for the file of an object that was recorded elsewhere. NULL when there is none. */
+struct object_finder {
+    struct elf_file *(*find)(void *context, const struct code_object *object);
+    void *context;
+    struct file_view *view; /* the recorded machine's files, as far as we have them */
+};
+
 struct code_object {
     unsigned references;
     uint32_t number;
@@ -25,6 +34,10 @@ struct code_object {
     int fd; /* while OBJECT_IS_OPEN */
     uint64_t size;
     uint64_t modified_ns;
+
+    /* In place of those, for one that was recorded elsewhere. `identity` is then set early. */
+    const struct object_finder *finder;
+    uint64_t recorded_inode;
 
     /* Once OBJECT_IS_ELF. */
     struct elf_file *file;
@@ -65,3 +78,10 @@ struct code_object *object_table_find(struct object_table *table, const struct c
 struct code_object *object_table_open(struct object_table *table, const struct code_range *range,
                                       const struct mapper *mapper);
 struct code_object *object_table_vdso(struct object_table *table);
+/* The finder is asked only if the object is ever loaded. */
+struct code_object *object_table_recorded(struct object_table *table,
+                                          const struct code_range *range,
+                                          const struct object_finder *finder);
+
+/* The one that every process of our word size has. NULL when there is none. */
+struct elf_file *own_vdso_open(void);

@@ -17,6 +17,7 @@ struct departure {
 struct tracker {
     struct procfs procfs;
     bool follows_all;
+    const struct object_finder *finder; /* only in a replay */
     struct tracker_listener listener;
     struct map processes; /* by pid */
     struct object_table objects;
@@ -34,6 +35,15 @@ struct tracker *tracker_new(const struct procfs *procfs, bool follows_all,
     tracker->procfs = *procfs;
     tracker->follows_all = follows_all;
     tracker->listener = listener;
+    return tracker;
+}
+
+struct tracker *tracker_new_for_replay(const struct object_finder *finder,
+                                       struct tracker_listener listener)
+{
+    struct tracker *tracker = tracker_new(&(struct procfs){0}, true, listener);
+
+    tracker->finder = finder;
     return tracker;
 }
 
@@ -131,6 +141,11 @@ static bool refresh_view_from(struct tracker *tracker, struct process *process, 
 {
     SCOPED_STATUS(status);
 
+    if (tracker->finder) {
+        if (!process->view)
+            process->view = file_view_retain(tracker->finder->view);
+        return true;
+    }
     if (!proc_read_status(&tracker->procfs, folder, &status) || status.pid != process->pid)
         return false;
 
@@ -190,6 +205,11 @@ static bool is_file(const char *path)
            !text_starts_with(path, "/SYSV") && !text_starts_with(path, "/anon_hugepage");
 }
 
+static bool is_recorded_file(const char *path)
+{
+    return (is_file(path) && !text_starts_with(path, "/memfd:")) || strcmp(path, "[vdso]") == 0;
+}
+
 static void add_range(void *context, const struct code_range *range)
 {
     struct map_request *request = context;
@@ -197,7 +217,11 @@ static void add_range(void *context, const struct code_range *range)
 
     if (range->start >= range->end)
         return;
-    if (is_file(range->path)) {
+    if (request->tracker->finder && is_recorded_file(range->path)) {
+        mapping.object =
+            object_table_recorded(&request->tracker->objects, range, request->tracker->finder);
+        mapping.bias = range->start - (is_file(range->path) ? range->offset : 0);
+    } else if (is_file(range->path) && !request->tracker->finder) {
         mapping.object = get_object(request, range);
         mapping.bias = range->start - range->offset;
     } else if (strcmp(range->path, "[vdso]") == 0 && range->start > UINT32_MAX) {
@@ -243,7 +267,8 @@ struct process *tracker_get(struct tracker *tracker, uint32_t pid)
 
     if (!process) {
         process = add_process(tracker, pid);
-        read_from_proc(tracker, process);
+        if (!tracker->finder)
+            read_from_proc(tracker, process);
     }
     return process;
 }
@@ -256,6 +281,8 @@ struct process_thread *tracker_get_thread(struct tracker *tracker, struct proces
 
     if (thread)
         return thread;
+    if (tracker->finder)
+        return add_thread(process, tid, name);
 
     bool exists = proc_read_name(folder_of(tracker, (struct task_id){process->pid, tid}), name);
 

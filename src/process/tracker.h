@@ -39,6 +39,10 @@ struct tracker;
  * that are asked for are, and their descendants are followed. */
 struct tracker *tracker_new(const struct procfs *procfs, bool follows_all,
                             struct tracker_listener listener);
+/* For the history of another time or machine, so it never looks in /proc. `finder` must outlive it.
+ */
+struct tracker *tracker_new_for_replay(const struct object_finder *finder,
+                                       struct tracker_listener listener);
 void tracker_free(struct tracker *tracker);
 
 /* Looks the process up in /proc if it is new. Never NULL: one that is gone has no mappings. */

@@ -29,6 +29,12 @@ static const struct cut_description descriptions[CUT_REASON_COUNT] = {
                                 "the kernel part is deeper than kernel.perf_event_max_stack", NULL},
     [CUT_NO_ROOM] = {"no-room", "samples came faster than new code's stacks could be copied",
                      "take fewer, with -F or -c"},
+    [CUT_OTHER_MACHINE] = {"other-machine", "the stack was copied on another kind of processor",
+                           "run perf script there, and read its output"},
+    [CUT_SHORT_COPY] = {"short-copy", "the stack is larger than the part that perf copied",
+                        "perf record --call-graph dwarf,65528"},
+    [CUT_CHAIN_LIMIT] = {"chain-limit", "the call chain is as long as the kernel allowed",
+                         "raise kernel.perf_event_max_stack"},
 };
 
 const struct cut_description *cut_reason_describe(unsigned reason)

@@ -31,6 +31,9 @@ struct sample_record {
     struct span user_frames; /* already walked in the kernel */
     struct span state;
     struct span pieces;
+    /* From a file. */
+    bool has_given_frames; /* `user_frames` are to be taken as they are */
+    uint64_t precise_pc;   /* if not 0: where the event was, which the registers have left behind */
     /* From the BPF sampler. */
     uint64_t exec_id;
     uint64_t version; /* of the list of mappings that the walk used */

@@ -125,15 +125,6 @@ static void accept_improvements(struct renaming *renaming)
     renaming->frames.count = left;
 }
 
-static bool has_code_offsets(const struct elf_file *file)
-{
-    VECTOR_EACH (segment, &file->segments)
-        if (segment->type == PT_LOAD && (segment->flags & PF_X) &&
-            segment->file_size < segment->memory_size)
-            return false;
-    return true;
-}
-
 /* Frames are file offsets, and objcopy's debug files have lost theirs. Linkers put each segment at
  * the first offset, after the one before, that suits its address; this does the same. */
 static void infer_offsets(struct elf_file *file)
@@ -172,7 +163,7 @@ static void rename_from(struct renaming *renaming, struct elf_file *file, const 
     /* One for each file, since it would take two files of one identity to hold the same. */
     struct native_symbols *symbols =
         native_symbols_new(search->given->debug_dirs, search->given->debug_dir_count);
-    bool is_inferred = !has_code_offsets(file);
+    bool is_inferred = !elf_file_has_code(file);
     SCOPED_VECTOR(uint64_t) offsets = {0};
 
     if (is_inferred)

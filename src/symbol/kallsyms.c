@@ -108,6 +108,23 @@ static bool read_line(FILE *stream, struct line *line)
     return true;
 }
 
+uint64_t kallsyms_address_of(const struct kallsyms *list, const char *name)
+{
+    FILE *stream = fopen(list->path, "re");
+    uint64_t address = 0;
+
+    if (!stream)
+        return 0;
+    for (struct line line; read_line(stream, &line);) {
+        if (strcmp(line.name, name) == 0) {
+            address = line.address;
+            break;
+        }
+    }
+    fclose(stream);
+    return address;
+}
+
 /* Of names for one address the kernel lists the best first, unless that marks a section. */
 static bool is_section_mark(const char *name)
 {

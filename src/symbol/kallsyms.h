@@ -12,5 +12,7 @@ void kallsyms_free(struct kallsyms *list);
 
 /* Whether it cannot be read, or shows every address as zero. Reads only the start. */
 bool kallsyms_is_hidden(struct kallsyms *list);
+/* Where a symbol of the kernel proper is, or 0. For those near the start of the list. */
+uint64_t kallsyms_address_of(const struct kallsyms *list, const char *name);
 /* The strings are valid until the next call. */
 bool kallsyms_find(struct kallsyms *list, uint64_t address, struct kernel_symbol *symbol);

@@ -62,6 +62,14 @@ static const struct named_event NAMED_EVENTS[] = {
     CACHE("node", NODE),
 };
 
+const char *event_kind_name(uint32_t type, uint64_t config)
+{
+    for (size_t i = 0; i < COUNT_OF(NAMED_EVENTS); i++)
+        if (NAMED_EVENTS[i].type == type && NAMED_EVENTS[i].config == config)
+            return NAMED_EVENTS[i].name;
+    return NULL;
+}
+
 static bool machine_has(const struct named_event *event)
 {
     struct perf_event_attr attributes = {

@@ -17,6 +17,9 @@ struct event_kind {
 /* Fails, with a list of what there is, for an event that this machine lacks. */
 struct error *event_kind_find(const char *name, struct event_kind *kind) MUST_CHECK;
 
+/* The usual name of a generic event, or NULL. */
+const char *event_kind_name(uint32_t type, uint64_t config);
+
 /* Appends, with commas, the software or the hardware events that this machine has. */
 void event_kind_list(bool hardware, struct buffer *names);
 

@@ -65,8 +65,9 @@ struct code_range {
     uint64_t offset;
     uint64_t device;
     uint64_t inode;
-    uint64_t generation; /* of the inode; 0 when unknown */
-    const char *path;    /* from the process's root */
+    uint64_t generation;  /* of the inode; 0 when unknown */
+    const char *path;     /* from the process's root */
+    const char *build_id; /* in hex, if a recorded mapping states it; else NULL */
 };
 
 typedef void code_range_sink(void *context, const struct code_range *range);

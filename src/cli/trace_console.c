@@ -13,6 +13,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    READER_PATIENCE_MS = 1000
+};
+
 /* sudo and timeout can deliver one interrupt twice. */
 static const uint64_t ECHO_NS = 200 * NS_PER_MS;
 
@@ -140,20 +144,23 @@ struct error *trace_console_catch_signals(struct trace_console *console, const s
     return NULL;
 }
 
-static void read_signal_fd(struct trace_console *console)
+/* Returns whether there was any. */
+static bool read_signal_fd(struct trace_console *console)
 {
     struct signalfd_siginfo info;
+    bool has_read = false;
 
-    while (read(console->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+    for (; read(console->signal_fd, &info, sizeof(info)) == sizeof(info); has_read = true) {
         uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-        if (info.ssi_signo != SIGINT && info.ssi_signo != SIGTERM)
+        if (info.ssi_signo != SIGINT && info.ssi_signo != SIGTERM) {
             sigaddset(&console->pending, (int)info.ssi_signo);
-        else if (!console->interrupted_at)
+        } else if (!console->interrupts || now > console->interrupted_at + ECHO_NS) {
+            console->interrupts++;
             console->interrupted_at = now;
-        else if (now > console->interrupted_at + ECHO_NS)
-            console->is_insistent = true;
+        }
     }
+    return has_read;
 }
 
 void trace_console_read_signals(struct trace_console *console)
@@ -162,16 +169,22 @@ void trace_console_read_signals(struct trace_console *console)
     read_signal_fd(console);
 }
 
+static unsigned count_interrupts(void *context)
+{
+    struct trace_console *console = context;
+
+    if (read_signal_fd(console))
+        eventfd_write(console->reminder_fd, 1);
+    return console->interrupts;
+}
+
 static struct error *wait_for_reader(struct trace_console *console)
 {
     struct pollfd fds[] = {{console->output_fd, POLLOUT, 0}, {console->signal_fd, POLLIN, 0}};
+    bool is_impatient = count_interrupts(console) > 1;
 
-    if (console->is_insistent)
+    if (poll(fds, COUNT_OF(fds), is_impatient ? READER_PATIENCE_MS : -1) == 0)
         return error_new("interrupted twice while nothing was reading %s", console->output_name);
-    if (poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents) {
-        read_signal_fd(console);
-        eventfd_write(console->reminder_fd, 1);
-    }
     return NULL;
 }
 
@@ -203,5 +216,5 @@ static struct error *write_stream(void *context, enum trace_stream stream, const
 
 struct trace_sink trace_console_sink(struct trace_console *console)
 {
-    return (struct trace_sink){write_stream, console};
+    return (struct trace_sink){write_stream, count_interrupts, console};
 }

@@ -15,11 +15,10 @@ struct trace_console {
     int output_fd;
     const char *output_name;
     int signal_fd;
-    int reminder_fd;  /* readable in its place, of signals that were read while the output was full
-                       */
+    int reminder_fd;  /* readable in its place, of signals that were read on the session's behalf */
     sigset_t pending; /* other than those that stop us */
-    uint64_t interrupted_at; /* or 0 */
-    bool is_insistent;       /* interrupted again, some time later */
+    unsigned interrupts;
+    uint64_t interrupted_at;
 };
 
 /* `path` is NULL for standard output. It must be closed also after a failure. */

@@ -68,7 +68,7 @@ static struct error *follow(struct run *run)
     struct trace_console *console = &run->console;
     const int fds[] = {console->signal_fd, console->reminder_fd, run->job->target.fd};
 
-    while (!trace_session_is_done(run->session) && !console->interrupted_at &&
+    while (!trace_session_is_done(run->session) && !console->interrupts &&
            !trace_target_has_ended(&run->job->target)) {
         TRY(trace_session_follow(run->session, fds, COUNT_OF(fds)));
         trace_console_read_signals(console);
@@ -100,7 +100,7 @@ static struct error *trace(struct run *run, int *status)
     TRY(follow(run));
 
     notify(run, "STOPPING=1\nSTATUS=Shutting down...");
-    TRY(trace_session_stop(run->session, run->console.interrupted_at != 0));
+    TRY(trace_session_stop(run->session));
     trace_target_close(&job->target);
     return trace_session_finish(run->session, status);
 }

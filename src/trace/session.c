@@ -2,8 +2,6 @@
 #include "base/clock.h"
 #include "trace/session_parts.h"
 
-static const uint64_t URGENT_STOP_NS = 250 * NS_PER_MS;
-
 static struct error *open_parts(struct trace_session *session)
 {
     const struct plan *plan = session->plan;
@@ -149,10 +147,8 @@ struct error *trace_session_signal(struct trace_session *session, int number)
     return session_drain(session);
 }
 
-struct error *trace_session_stop(struct trace_session *session, bool is_urgent)
+struct error *trace_session_stop(struct trace_session *session)
 {
-    if (is_urgent)
-        session->last_command_at = clock_now(CLOCK_MONOTONIC) + URGENT_STOP_NS;
     if (session->has_live_probes)
         session->missed_runs = machine_count_missed_runs(session->machine);
     machine_detach(session->machine);
@@ -163,7 +159,7 @@ struct error *trace_session_finish(struct trace_session *session, int *status)
 {
     const struct plan *plan = session->plan;
 
-    session->last_command_at = 0;
+    session_forget_interrupts(session);
     session_forget_exit(session);
     TRY(run_all(session, PROBE_END));
     session_report_totals(session);

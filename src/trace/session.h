@@ -17,6 +17,9 @@ enum trace_stream {
 struct trace_sink {
     /* An error ends the session. */
     struct error *(*write)(void *context, enum trace_stream stream, const void *data, size_t size);
+    /* How often the user has asked to stop. A second after each time, a backlog of system(), cat()
+     * and maps to print is given up and counted as lost. May be NULL. */
+    unsigned (*count_interrupts)(void *context);
     void *context;
 };
 
@@ -62,8 +65,7 @@ bool trace_session_is_done(const struct trace_session *session);
 /* Runs the `self` probes of a signal. */
 struct error *trace_session_signal(struct trace_session *session, int number) MUST_CHECK;
 
-/* Detaches, and carries out the events that were fired until then. If that is urgent, a backlog of
- * system() calls is counted as lost. */
-struct error *trace_session_stop(struct trace_session *session, bool is_urgent) MUST_CHECK;
+/* Detaches, and carries out the events that were fired until then. */
+struct error *trace_session_stop(struct trace_session *session) MUST_CHECK;
 /* Runs the end probes, reports losses, and prints the maps. `*status` is the script's exit code. */
 struct error *trace_session_finish(struct trace_session *session, int *status) MUST_CHECK;

@@ -16,6 +16,8 @@ enum {
     READ_SIZE = 16 * KIB
 };
 
+static const uint64_t BACKLOG_PATIENCE_NS = NS_PER_SECOND;
+
 /* Returns an errno. The host may have blocked signals, which the shell must not inherit. */
 static int spawn_shell(char *command, int output_fd, pid_t *pid)
 {
@@ -126,10 +128,6 @@ static struct error *carry_out(struct trace_session *session, const struct actio
 
     switch (action->kind) {
     case ACTION_SYSTEM:
-        if (!session->last_command_at || clock_now(CLOCK_MONOTONIC) < session->last_command_at)
-            return relay(session, action, payload);
-        __atomic_add_fetch(&session->storage.state->lost_events, 1, __ATOMIC_RELAXED);
-        return NULL;
     case ACTION_CAT:
         return relay(session, action, payload);
     case ACTION_UNWATCH:
@@ -152,11 +150,34 @@ static struct error *carry_out(struct trace_session *session, const struct actio
     }
 }
 
+static unsigned count_interrupts(const struct trace_session *session)
+{
+    const struct trace_sink *sink = &session->options.sink;
+
+    return sink->count_interrupts ? sink->count_interrupts(sink->context) : 0;
+}
+
+void session_forget_interrupts(struct trace_session *session)
+{
+    session->past_interrupts = count_interrupts(session);
+    session->gives_up_at = 0;
+}
+
+/* These can come faster than they are carried out, for long enough that the backlog takes hours. */
+static bool gives_up(struct trace_session *session, enum action_kind kind)
+{
+    if (kind != ACTION_SYSTEM && kind != ACTION_CAT && kind != ACTION_PRINT_MAP)
+        return false;
+    if (!session->gives_up_at && count_interrupts(session) > session->past_interrupts)
+        session->gives_up_at = clock_now(CLOCK_MONOTONIC) + BACKLOG_PATIENCE_NS;
+    return session->gives_up_at && clock_now(CLOCK_MONOTONIC) > session->gives_up_at;
+}
+
 void session_carry_out(struct trace_session *session, const struct action *action,
                        const uint8_t *payload)
 {
-    struct error *error = carry_out(session, action, payload);
-
-    if (error)
-        session_complain(session, error);
+    if (gives_up(session, action->kind))
+        __atomic_add_fetch(&session->storage.state->lost_events, 1, __ATOMIC_RELAXED);
+    else
+        session_complain(session, carry_out(session, action, payload));
 }

@@ -160,24 +160,32 @@ struct error *session_drain(struct trace_session *session)
     return flush_unless_held(session);
 }
 
+static void ask_for_waking(struct trace_session *session, bool wants_waking)
+{
+    uint64_t *flags = &session->storage.state->wakeup_flags;
+    uint64_t wanted = wants_waking ? 0 : BPF_RB_NO_WAKEUP;
+
+    /* A needless store would take the cache line from every writer. */
+    if (shared_load(flags) != wanted)
+        shared_store(flags, wanted);
+}
+
 /* Sets `*is_host_ready`. */
 static struct error *wait_for(struct trace_session *session, struct pollfd *fds, size_t count,
                               uint64_t duration_ns, bool *is_host_ready)
 {
     struct timespec timeout = {.tv_nsec = (long)duration_ns};
     bool wants_waking = duration_ns > NAP_NS;
-    uint64_t *flags = &session->storage.state->wakeup_flags;
 
     fds[0].fd = wants_waking ? session->storage.fds[MAP_EVENTS] : -1;
-    if (wants_waking)
-        shared_store(flags, 0);
+    ask_for_waking(session, wants_waking);
 
     int ready = ppoll(fds, count, &timeout, NULL);
 
     if (ready < 0 && errno != EINTR)
         return error_system(errno, "cannot wait for events");
-    if (wants_waking && ready > 0)
-        shared_store(flags, BPF_RB_NO_WAKEUP);
+    if (ready > 0)
+        ask_for_waking(session, false);
     for (size_t i = OWN_FD_COUNT; ready > 0 && i < count; i++)
         *is_host_ready |= fds[i].revents != 0;
     return NULL;

@@ -28,8 +28,9 @@ struct trace_session {
     bool has_exited; /* so later events are passed over */
     bool has_exit_code;
     int exit_code;
-    uint64_t exit_seen_at;    /* when the state first showed an exit, or 0 */
-    uint64_t last_command_at; /* after this time system() is not run; or 0 */
+    uint64_t exit_seen_at; /* when the state first showed an exit, or 0 */
+    unsigned past_interrupts;
+    uint64_t gives_up_at; /* the time when a backlog of slow actions is dropped, or 0 */
     bool has_failed_trial;
     uint64_t error_count; /* of errorf() */
 
@@ -67,6 +68,8 @@ struct error *session_load_programs(struct trace_session *session) MUST_CHECK;
 
 void session_carry_out(struct trace_session *session, const struct action *action,
                        const uint8_t *payload);
+/* Those so far no longer cut a backlog short. */
+void session_forget_interrupts(struct trace_session *session);
 void session_print_map(struct trace_session *session, const struct script_map *map);
 
 /* session_events.c */

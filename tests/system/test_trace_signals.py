@@ -1,5 +1,6 @@
 """How a trace ends, and what it leaves behind."""
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -48,6 +49,23 @@ def test_interrupt_does_not_wait_for_a_backlog_of_commands(hotline):
     assert tracer.stdout.count("ran") + lost == fired
 
 
+def test_interrupt_cuts_short_the_commands_of_begin_but_not_those_of_end(hotline):
+    script = """begin { for ($i : 0..10000) { system("echo ran; sleep 0.1"); } }
+        end { system("echo end"); }"""
+    tracer = start_tracing(hotline, script, "--unsafe").wait_for("ran")
+    tracer.signal(signal.SIGINT)
+    assert lines_of(tracer.finish())[-1] == "end"
+    assert f"lost event count: {10000 - tracer.stdout.count('ran')}" in tracer.stderr
+
+
+def test_interrupt_ends_a_script_that_prints_maps_faster_than_they_can_be_read(hotline):
+    script = """begin { for ($i : 0..4000) { @big[$i] = count(); } }
+        interval:us:100 { for ($i : 0..50) { print(@big, 1); } }"""
+    tracer = start_tracing(hotline, script).wait_for("@big")
+    tracer.signal(signal.SIGINT)
+    assert "Total lost event count" in tracer.finish().stderr
+
+
 def test_self_probes_run_for_each_signal(hotline):
     script = 'self:signal:SIGUSR1 { @n++; printf("got %d\\n", @n); if (@n == 2) { exit(); } }'
     tracer = start_tracing(hotline, script)
@@ -79,9 +97,10 @@ def test_repeated_interrupts_end_a_trace_whose_reader_is_stuck(binary):
         [binary, "trace", "-e", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as tracer:
         tracer.stderr.readline()
-        wait_until(
-            lambda: tracer.send_signal(signal.SIGINT) or tracer.poll() is not None, "its end"
-        )
+        for _ in range(PATIENCE_SECONDS // 2):
+            tracer.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                tracer.wait(2)
         assert b"nothing was reading standard output" in tracer.stderr.read()
 
 

@@ -58,8 +58,22 @@ endfunction()
 
 embed_bpf(sample sampler)
 embed_bpf(trace stacks)
-embed_file(flame_script ${CMAKE_SOURCE_DIR}/src/format/flame.js)
-embed_file(flame_style ${CMAKE_SOURCE_DIR}/src/format/flame.css)
+
+# Embeds a file of src/format, and gives its digest for the HTML page's Content-Security-Policy.
+function(embed_page_part symbol name)
+  set(path ${CMAKE_SOURCE_DIR}/src/format/${name})
+  embed_file(${symbol} ${path})
+  file(SHA256 ${path} digest)
+  string(TOUPPER ${symbol}_SHA256 macro)
+  set_property(SOURCE src/format/html_page.c APPEND PROPERTY
+               COMPILE_DEFINITIONS ${macro}="${digest}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endfunction()
+
+embed_page_part(flame_script flame.js)
+embed_page_part(flame_style flame.css)
+embed_page_part(page_script html_page.js)
+embed_page_part(page_style html_page.css)
 
 # The scripts of tools/, as src/trace/tools.c reads them.
 file(GLOB tool_scripts CONFIGURE_DEPENDS tools/*.bt)

@@ -164,12 +164,11 @@ static struct error *print_report(struct tui_options *options)
     if (!inspection)
         error = sample_until_done(options, &inspection);
     if (!error)
-        format_text.write(&(struct report){&inspection->profile,
-                                           &inspection->tally,
-                                           inspection->is_complete,
-                                           {REPORTED_FUNCTIONS, console_width(stdout),
-                                            console_wants_colour(stdout)}},
-                          stdout);
+        format_text.write(
+            &(struct report){&inspection->profile, &inspection->tally, inspection->is_complete,
+                             .presentation = {REPORTED_FUNCTIONS, console_width(stdout),
+                                              console_wants_colour(stdout)}},
+            stdout);
     inspection_close(inspection);
     return error;
 }

@@ -1,6 +1,6 @@
 // Makes the flame graph interactive: details, zoom, search and keys. It redraws from the call tree
-// that svg.c stores in the file, so zooming reveals frames that were too narrow to draw, and a search
-// counts them too. Names are only ever assigned to textContent.
+// that flame.c stores in the file, so zooming reveals frames that were too narrow to draw, and a
+// search counts them too. Names are only ever assigned to textContent.
 "use strict";
 
 (function () {
@@ -10,6 +10,7 @@
   const NARROWEST_FRAME = 0.5;
   const NARROWEST_PAGE = 480;
   const TEXT_INSET = 3;
+  const NOISE_TONE = 3;
   /** @type {Record<string, string>} */
   const KINDS = {
     thread: "thread",
@@ -28,12 +29,20 @@
    */
 
   /**
+   * @typedef {object} Change
+   * @property {number} before
+   * @property {number} after
+   * @property {number} tone
+   */
+
+  /**
    * @typedef {object} Frame
    * @property {Label} label
    * @property {number} depth
    * @property {number} start The weight to its left.
    * @property {number} total
    * @property {number} self
+   * @property {Change | undefined} change When two profiles are compared.
    * @property {Frame | undefined} parent
    * @property {Frame[]} children
    */
@@ -83,7 +92,7 @@
   }
 
   /**
-   * Each node is a depth, a label and a total, and comes after its caller.
+   * Each node is a depth, a label and a total, then any change, and comes after its caller.
    * @param {Label[]} labels
    */
   function readTree(labels) {
@@ -91,12 +100,15 @@
     const numbers = parts.join("").trim().split(" ").map(Number);
     /** @type {Frame[]} */
     const path = [];
-    for (let i = 0; i < numbers.length; i += 3) {
+    for (let i = 0; i < numbers.length; i += compares ? 6 : 3) {
       const [depth, total] = [numbers[i], numbers[i + 2]];
       const parent = depth > 0 ? path[depth - 1] : undefined;
       const start = parent ? parent.start + parent.total - parent.self : 0;
       const label = labels[numbers[i + 1]];
-      path[depth] = { label, depth, start, total, self: total, parent, children: [] };
+      const change = compares
+        ? { before: numbers[i + 3], after: numbers[i + 4], tone: numbers[i + 5] }
+        : undefined;
+      path[depth] = { label, depth, start, total, self: total, change, parent, children: [] };
       if (parent) {
         parent.self -= total;
         parent.children.push(path[depth]);
@@ -123,8 +135,11 @@
   const rowHeight = setting("row-height");
   const graphTop = setting("graph-top");
   const controlsHeight = setting("controls-height");
+  const compares = setting("compares") === 1;
   const unit = byId("unit").textContent ?? "";
   const page = byId("flame");
+  // In an HTML page the graph scrolls in a pane. In a file of its own it has none.
+  const pane = page.parentElement;
   const canvas = byId("frames");
   const labels = readLabels();
   const root = readTree(labels);
@@ -162,19 +177,32 @@
     return frame.depth <= 1 ? "thread" : frame.label.classes;
   }
 
+  /** @param {Change} change */
+  function describeChange({ before, after, tone }) {
+    const whole = root.change?.after ?? 0;
+    const points = share(Math.abs(after - before), whole).replace("%", " points");
+    return [
+      `${share(before, whole)} to ${share(after, whole)}`,
+      `${after < before ? "-" : "+"}${points}`,
+      tone === NOISE_TONE ? "within noise" : "",
+    ];
+  }
+
   /** @param {Frame} frame */
-  function describe(frame) {
-    const kind = frame === root ? "" : KINDS[classesOf(frame).split(" ")[0]];
-    const object = frame.depth > 1 && kind !== KINDS.kernel ? frame.label.object : "";
+  function describeWeight(frame) {
     return [
       `${frame.total.toLocaleString("en-US")} ${frame.total === 1 ? unit.replace(/s$/, "") : unit}`,
       `${share(frame.total, root.total)} of all`,
       `self ${share(frame.self, root.total)}`,
-      object,
-      kind,
-    ]
-      .filter(Boolean)
-      .join(", ");
+    ];
+  }
+
+  /** @param {Frame} frame */
+  function describe(frame) {
+    const kind = frame === root ? "" : KINDS[classesOf(frame).split(" ")[0]];
+    const object = frame.depth > 1 && kind !== KINDS.kernel ? frame.label.object : "";
+    const figures = frame.change ? describeChange(frame.change) : describeWeight(frame);
+    return [...figures, object, kind].filter(Boolean).join(", ");
   }
 
   /** @param {Frame} frame */
@@ -194,9 +222,8 @@
   function drawFrame(frame, x, width) {
     const { name, matches } = frame.label;
     const role = frame.depth < zoomed.depth ? " caller" : "";
-    const group = add(canvas, SVG, "g", {
-      class: classesOf(frame) + role + (matches ? " match" : ""),
-    });
+    const colour = frame.change ? `t${frame.change.tone}` : classesOf(frame);
+    const group = add(canvas, SVG, "g", { class: colour + role + (matches ? " match" : "") });
     const y = frame.depth * rowHeight;
     const room = Math.floor((width - 2 * TEXT_INSET) / CHARACTER_WIDTH);
 
@@ -212,9 +239,13 @@
     elementOfFrame.set(frame, group);
   }
 
+  function view() {
+    return pane?.getBoundingClientRect() ?? { top: 0, bottom: window.innerHeight };
+  }
+
   // The controls stay in view while a deep graph scrolls.
   function placeControls() {
-    const hidden = -page.getBoundingClientRect().top;
+    const hidden = view().top - page.getBoundingClientRect().top;
     setAttributes(controls, { y: Math.max(graphTop - controlsHeight, hidden), width: "100%" });
   }
 
@@ -247,15 +278,23 @@
 
   /**
    * A stack counts once, however many of its frames match.
-   * @param {Frame} top
+   * @param {(frame: Frame) => number} weightOf
    */
-  function matchedWeight(top) {
+  function matchedShare(weightOf) {
     let weight = 0;
-    walk(top, (frame) => {
-      weight += frame.label.matches ? frame.total : 0;
+    walk(root, (frame) => {
+      weight += frame.label.matches ? weightOf(frame) : 0;
       return !frame.label.matches;
     });
-    return weight;
+    return share(weight, weightOf(root));
+  }
+
+  function describeMatches() {
+    if (!compares) {
+      return `${matchedShare((frame) => frame.total)} of all`;
+    }
+    const before = matchedShare((frame) => frame.change?.before ?? 0);
+    return `${before} to ${matchedShare((frame) => frame.change?.after ?? 0)}`;
   }
 
   /**
@@ -278,10 +317,11 @@
     for (const label of labels) {
       label.matches = text !== "" && label !== root.label && matches(label.name);
     }
-    matched.textContent = text ? `Matched: ${share(matchedWeight(root), root.total)} of all` : "";
+    matched.textContent = text ? `Matched: ${describeMatches()}` : "";
     for (const [frame, element] of elementOfFrame) {
       element.classList.toggle("match", frame.label.matches);
     }
+    window.dispatchEvent(new CustomEvent("flame-search", { detail: matches }));
   }
 
   /** @param {Frame} frame */
@@ -311,10 +351,16 @@
   function moveTo(frame) {
     if (frame) {
       select(frame);
-      const top = elementOfFrame.get(frame)?.getBoundingClientRect().top ?? controlsHeight;
-      const lowest = window.innerHeight - 2 * rowHeight;
-      window.scrollBy(0, Math.min(top - controlsHeight, 0) + Math.max(top - lowest, 0));
+      const highest = view().top + controlsHeight;
+      const lowest = view().bottom - 2 * rowHeight;
+      const top = elementOfFrame.get(frame)?.getBoundingClientRect().top ?? highest;
+      (pane ?? window).scrollBy(0, Math.min(top - highest, 0) + Math.max(top - lowest, 0));
     }
+  }
+
+  function leaveSearch() {
+    searchBox.blur();
+    pane?.focus();
   }
 
   function stepBack() {
@@ -324,7 +370,7 @@
     } else {
       zoom(root);
     }
-    searchBox.blur();
+    leaveSearch();
   }
 
   /** @type {Record<string, (() => void) | undefined>} */
@@ -345,7 +391,10 @@
       return event.key === "f" && !event.altKey ? actions["/"] : undefined;
     }
     if (event.target === searchBox && event.key !== "Escape") {
-      return event.key === "Enter" ? () => searchBox.blur() : undefined;
+      return event.key === "Enter" ? leaveSearch : undefined;
+    }
+    if (pane && !pane.contains(document.activeElement) && !["/", "Escape"].includes(event.key)) {
+      return undefined;
     }
     return event.target === resetButton && event.key === "Enter" ? undefined : actions[event.key];
   }
@@ -369,7 +418,7 @@
   searchBox.addEventListener("input", search);
   resetButton.addEventListener("click", () => zoom(root));
   window.addEventListener("resize", draw);
-  window.addEventListener("scroll", placeControls);
+  (pane ?? window).addEventListener("scroll", placeControls);
   window.addEventListener("keydown", (event) => {
     const action = actionFor(event);
     if (action) {
@@ -380,5 +429,6 @@
   resetButton.textContent = "Reset zoom";
   keys.textContent = "click or Enter: zoom   arrows: move   Backspace: out   /: search   Esc: reset";
   canvas.classList.add("live");
+  canvas.classList.toggle("compares", compares);
   draw();
 })();

@@ -24,28 +24,14 @@ static const struct call_label *label_of(const struct call_tree *tree, const str
     return &tree->labels.items[tree->nodes.items[step->node].label];
 }
 
-static void append_weight(struct buffer *out, uint64_t weight, uint32_t decimals)
-{
-    uint64_t one = 1;
-
-    for (; decimals && weight % 10 == 0; decimals--)
-        weight /= 10;
-    for (uint32_t i = 0; i < decimals; i++)
-        one *= 10;
-    append_spaced_number(out, weight / one);
-    if (decimals)
-        buffer_printf(out, ".%0*llu", (int)decimals, (unsigned long long)(weight % one));
-}
-
 static void append_step(struct buffer *out, const struct folder *folder, const struct step *step)
 {
     const struct call_tree *tree = &folder->tree;
 
     buffer_append(out, label_of(tree, step)->text, label_of(tree, step)->length);
+    buffer_append_byte(out, step->is_own_line ? ' ' : ';');
     if (step->is_own_line)
-        append_weight(out, tree->nodes.items[step->node].self, folder->decimals);
-    else
-        buffer_append_byte(out, ';');
+        append_decimal(out, tree->nodes.items[step->node].self, folder->decimals);
 }
 
 static int compare_steps_backwards(const void *left, const void *right, void *context)

@@ -17,16 +17,21 @@ struct report {
     const struct tally *tally;
     bool is_complete;
     struct presentation presentation;
+    /* Those of the tally, for a format that wants them. There are none if they have no times. */
+    const struct sample *samples;
+    size_t sample_count;
 };
 
 struct format {
     bool holds_caveats; /* otherwise the user must be told of them some other way */
+    bool wants_samples;
+    bool is_binary;
     /* Write errors are left in the stream, for the caller to find. */
     void (*write)(const struct report *report, FILE *out);
 };
 
 /* Each NAME is the `struct format` called format_NAME. The first is the default. */
-#define REPORT_FORMATS(X) X(text) X(json) X(folded) X(svg)
+#define REPORT_FORMATS(X) X(text) X(json) X(folded) X(svg) X(html) X(pprof) X(speedscope) X(firefox)
 
 #define DECLARE_FORMAT(name) extern const struct format format_##name;
 REPORT_FORMATS(DECLARE_FORMAT)

@@ -157,6 +157,11 @@ void page_paragraph(const struct page *page, enum ink ink, const char *lead, con
     page_blank_line(page);
 }
 
+void page_note(void *page, const char *sentence)
+{
+    page_paragraph(page, INK_WARNING, "Note: ", "%s", sentence);
+}
+
 void page_table_deinit(struct table *table)
 {
     VECTOR_FREE(&table->cells);

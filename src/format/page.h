@@ -23,11 +23,13 @@ void page_blank_line(const struct page *page);
 /* `lead` starts the first line, and further lines are indented as far. */
 void page_paragraph(const struct page *page, enum ink ink, const char *lead, const char *format,
                     ...) PRINTF_LIKE(4, 5);
+/* A `caveat_sink`, whose context is the page. */
+void page_note(void *page, const char *sentence);
 /* Never wrapped: on a terminal, it is shortened to fit. */
 void page_line(const struct page *page, enum ink ink, const char *text);
 
 enum {
-    TABLE_COLUMN_LIMIT = 5
+    TABLE_COLUMN_LIMIT = 7
 };
 
 struct table_column {

@@ -21,11 +21,6 @@ struct text_report {
     struct breakdown breakdown;
 };
 
-static void print_caveat(void *page, const char *sentence)
-{
-    page_paragraph(page, INK_WARNING, "Note: ", "%s", sentence);
-}
-
 static void print_heading(const struct text_report *text)
 {
     const char *target = property_value(text->profile, "target");
@@ -82,9 +77,7 @@ static void add_function(const struct text_report *text, struct table *table,
     bool is_hot = (double)row->self * 100 >= (double)tally_weight(text->tally) * HOT_PERCENT;
     SCOPED_BUFFER(line);
 
-    buffer_append_string(&line, path_basename(profile_text(profile, row->file)));
-    if (row->file && row->line)
-        buffer_printf(&line, ":%u", row->line);
+    describe_line(profile, row->file, row->line, &line);
     add_share(text, table, is_hot ? INK_HOT : INK_PLAIN, row->self);
     add_share(text, table, INK_PLAIN, row->total);
     table_add(table, row->is_kernel ? INK_KERNEL : INK_PLAIN,
@@ -227,8 +220,8 @@ static void write_text(const struct report *report, FILE *out)
 
     breakdown_init(&text.breakdown, report->profile, report->tally);
     print_heading(&text);
-    describe_other_events(report, print_caveat, &text.page);
-    describe_caveats(report, print_caveat, &text.page);
+    describe_other_events(report, page_note, &text.page);
+    describe_caveats(report, page_note, &text.page);
     if (text.breakdown.functions.count > 0) {
         print_functions(&text);
         print_objects(&text);

@@ -1,7 +1,9 @@
 #include "format/wording.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "format/naming_gaps.h"
+#include "profile/breakdown.h"
 
 #include <inttypes.h>
 
@@ -21,12 +23,25 @@ struct figure figure_count(uint64_t count)
 
 struct figure figure_share(uint64_t part, uint64_t whole)
 {
-    struct figure figure;
-    double percent = whole ? 100.0 * (double)part / (double)whole : 0;
+    return figure_percent(whole ? (double)part / (double)whole : 0);
+}
 
-    if (part > 0 && percent < 0.005)
+struct figure figure_percent(double share)
+{
+    struct figure figure;
+
+    if (share > 0 && share < 0.00005)
         return (struct figure){"<0.01%"};
-    snprintf(figure.text, sizeof(figure.text), "%.2f%%", percent);
+    snprintf(figure.text, sizeof(figure.text), "%.2f%%", 100 * share);
+    return figure;
+}
+
+struct figure figure_points(double change)
+{
+    struct figure figure = {"0.00"};
+
+    if (change >= 0.00005 || change <= -0.00005)
+        snprintf(figure.text, sizeof(figure.text), "%+.2f", 100 * change);
     return figure;
 }
 
@@ -39,7 +54,7 @@ struct figure figure_seconds(uint64_t ns)
     return figure;
 }
 
-void append_spaced_number(struct buffer *out, uint64_t number)
+void append_number(struct buffer *out, uint64_t number)
 {
     char digits[24];
     char *start = digits + sizeof(digits);
@@ -47,8 +62,38 @@ void append_spaced_number(struct buffer *out, uint64_t number)
     do
         *--start = (char)('0' + number % 10);
     while (number /= 10);
-    *--start = ' ';
     buffer_append(out, start, (size_t)(digits + sizeof(digits) - start));
+}
+
+void append_spaced_number(struct buffer *out, uint64_t number)
+{
+    buffer_append_byte(out, ' ');
+    append_number(out, number);
+}
+
+void append_decimal(struct buffer *out, uint64_t number, uint32_t decimals)
+{
+    uint64_t one = 1;
+
+    for (; decimals && number % 10 == 0; decimals--)
+        number /= 10;
+    for (uint32_t i = 0; i < decimals; i++)
+        one *= 10;
+    append_number(out, number / one);
+    if (decimals)
+        buffer_printf(out, ".%0*" PRIu64, (int)decimals, number % one);
+}
+
+const char *function_name(const struct profile *profile, uint32_t function)
+{
+    uint32_t name = profile->functions.items[function].name;
+
+    return name ? profile_text(profile, name) : "[unknown]";
+}
+
+const char *thread_name(const struct profile *profile, const struct thread *thread)
+{
+    return thread->name ? profile_text(profile, thread->name) : "[unknown]";
 }
 
 const char *object_path(const struct profile *profile, uint32_t object)
@@ -69,6 +114,20 @@ const char *property_value(const struct profile *profile, const char *name)
         if (property->value && strcmp(profile_text(profile, property->name), name) == 0)
             return profile_text(profile, property->value);
     return NULL;
+}
+
+void describe_line(const struct profile *profile, uint32_t file, uint32_t line, struct buffer *out)
+{
+    buffer_append_string(out, path_basename(profile_text(profile, file)));
+    if (file && line)
+        buffer_printf(out, ":%u", line);
+}
+
+void describe_change(struct share_change share, struct buffer *out)
+{
+    buffer_printf(out, "%s to %s, %s points%s", figure_percent(share.before).text,
+                  figure_percent(share.after).text, figure_points(change_of(share)).text,
+                  is_beyond_noise(share) ? "" : ", within noise");
 }
 
 void describe_run(const struct profile *profile, struct buffer *out)
@@ -116,6 +175,17 @@ void describe_weighting(const struct tally *tally, struct buffer *out)
 {
     buffer_printf(out, "weighted by period: %s %s in all", figure_count(tally->period).text,
                   tally_unit(tally));
+}
+
+void describe_summary(const struct report *report, struct buffer *out)
+{
+    describe_selection(report->tally, out);
+    if (tally_sums_periods(report->tally)) {
+        buffer_append_string(out, ", ");
+        describe_weighting(report->tally, out);
+    }
+    buffer_append_string(out, "; ");
+    describe_run(report->profile, out);
 }
 
 static void describe_incompleteness(const struct report *report, struct buffer *out)
@@ -211,4 +281,28 @@ void describe_naming_gaps(const struct report *report, caveat_sink *sink, void *
             buffer_printf(&sentence, ", then run: %s", gap->command);
         sink(context, buffer_string(&sentence));
     }
+}
+
+void describe_truncation(const struct report *report, caveat_sink *sink, void *context)
+{
+    uint64_t by_reason[CUT_REASON_COUNT] = {0};
+    uint64_t truncated = count_truncated(report->tally, by_reason);
+
+    if (truncated == 0)
+        return;
+
+    SCOPED_FREE char *sentence =
+        xasprintf("%s stack%s (%s) did not reach the root; the text report says why",
+                  figure_count(truncated).text, plural(truncated),
+                  figure_share(truncated, report->tally->samples).text);
+
+    sink(context, sentence);
+}
+
+void describe_all_caveats(const struct report *report, caveat_sink *sink, void *context)
+{
+    describe_other_events(report, sink, context);
+    describe_caveats(report, sink, context);
+    describe_naming_gaps(report, sink, context);
+    describe_truncation(report, sink, context);
 }

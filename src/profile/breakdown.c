@@ -277,8 +277,9 @@ static void list_threads(struct breakdown *breakdown, const struct tally *tally)
     VECTOR_SORT(&breakdown->threads, compare_threads);
 }
 
-static void count_cuts(struct breakdown *breakdown, const struct tally *tally)
+uint64_t count_truncated(const struct tally *tally, uint64_t by_reason[CUT_REASON_COUNT])
 {
+    uint64_t truncated = 0;
     const struct profile *profile = tally->profile;
     /* By stack: its outermost cut's reason plus one, or 0 for a whole stack. */
     SCOPED_FREE uint8_t *cuts = xcalloc(profile->stacks.count, 1);
@@ -293,9 +294,10 @@ static void count_cuts(struct breakdown *breakdown, const struct tally *tally)
     VECTOR_EACH (entry, &tally->entries) {
         if (!cuts[entry->stack])
             continue;
-        breakdown->truncated += entry->samples;
-        breakdown->truncated_by_reason[cuts[entry->stack] - 1] += entry->samples;
+        truncated += entry->samples;
+        by_reason[cuts[entry->stack] - 1] += entry->samples;
     }
+    return truncated;
 }
 
 void breakdown_init(struct breakdown *breakdown, struct profile *profile, const struct tally *tally)
@@ -304,7 +306,7 @@ void breakdown_init(struct breakdown *breakdown, struct profile *profile, const 
     list_functions(breakdown, profile, tally);
     list_objects(breakdown, profile);
     list_threads(breakdown, tally);
-    count_cuts(breakdown, tally);
+    breakdown->truncated = count_truncated(tally, breakdown->truncated_by_reason);
 }
 
 void breakdown_deinit(struct breakdown *breakdown)

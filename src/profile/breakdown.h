@@ -40,3 +40,6 @@ struct breakdown {
 void breakdown_init(struct breakdown *breakdown, struct profile *profile,
                     const struct tally *tally);
 void breakdown_deinit(struct breakdown *breakdown);
+
+/* Returns how many samples have a cut stack, and adds them to `by_reason`. */
+uint64_t count_truncated(const struct tally *tally, uint64_t by_reason[CUT_REASON_COUNT]);

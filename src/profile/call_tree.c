@@ -188,7 +188,26 @@ static void add_entries(struct builder *builder, const struct tally *tally)
     }
 }
 
-void call_tree_init(struct call_tree *tree, struct profile *profile, const struct tally *tally)
+static void add_tally(struct builder *builder, const struct tally *tally)
+{
+    struct call_tree *tree = builder->tree;
+
+    add_entries(builder, tally);
+    for (size_t id = tree->nodes.count - 1; id > 0; id--)
+        tree->nodes.items[tree->nodes.items[id].parent].total += tree->nodes.items[id].total;
+}
+
+static void set_weights_aside(struct call_tree *tree)
+{
+    VECTOR_EACH (node, &tree->nodes) {
+        VECTOR_PUSH(&tree->earlier, (struct node_weight){node->self, node->total});
+        node->self = node->total = 0;
+    }
+}
+
+/* `before` may be NULL. */
+static void build(struct call_tree *tree, struct profile *profile, const struct tally *before,
+                  const struct tally *tally)
 {
     SCOPED_FREE struct label_span *spans = xcalloc(profile->frames.count, sizeof(*spans));
     SCOPED_FREE struct known_stack *stacks = xcalloc(profile->stacks.count, sizeof(*stacks));
@@ -198,9 +217,11 @@ void call_tree_init(struct call_tree *tree, struct profile *profile, const struc
     VECTOR_RESERVE(&tree->nodes, profile->stacks.count);
     VECTOR_RESIZE(&tree->nodes, 1);
     VECTOR_PUSH(&tree->labels, (struct call_label){.text = ""});
-    add_entries(&builder, tally);
-    for (size_t id = tree->nodes.count - 1; id > 0; id--)
-        tree->nodes.items[tree->nodes.items[id].parent].total += tree->nodes.items[id].total;
+    if (before) {
+        add_tally(&builder, before);
+        set_weights_aside(tree);
+    }
+    add_tally(&builder, tally);
 
     buffer_deinit(&builder.text);
     map_deinit(&builder.later_children);
@@ -209,8 +230,21 @@ void call_tree_init(struct call_tree *tree, struct profile *profile, const struc
     VECTOR_FREE(&builder.path);
 }
 
+void call_tree_init(struct call_tree *tree, struct profile *profile, const struct tally *tally)
+{
+    build(tree, profile, NULL, tally);
+}
+
+void call_tree_init_pair(struct call_tree *tree, struct profile *profile,
+                         const struct tally *before, const struct tally *after)
+{
+    build(tree, profile, before, after);
+    VECTOR_RESIZE(&tree->earlier, tree->nodes.count);
+}
+
 void call_tree_deinit(struct call_tree *tree)
 {
+    VECTOR_FREE(&tree->earlier);
     VECTOR_FREE(&tree->nodes);
     VECTOR_FREE(&tree->labels);
     string_table_deinit(&tree->texts);

@@ -35,12 +35,21 @@ struct call_node {
     uint64_t total;
 };
 
+struct node_weight {
+    uint64_t self;
+    uint64_t total;
+};
+
 struct call_tree {
     VECTOR(struct call_node) nodes; /* node 0 is the root */
     VECTOR(struct call_label) labels;
-    struct string_table texts; /* its ids are those of `labels` */
+    struct string_table texts;          /* its ids are those of `labels` */
+    VECTOR(struct node_weight) earlier; /* by node, in the tree of a pair */
 };
 
 /* `profile` is the tally's: it gains rows for frames with no name. */
 void call_tree_init(struct call_tree *tree, struct profile *profile, const struct tally *tally);
+/* The paths of both. The nodes have the weights of `after`, and `earlier` those of `before`. */
+void call_tree_init_pair(struct call_tree *tree, struct profile *profile,
+                         const struct tally *before, const struct tally *after);
 void call_tree_deinit(struct call_tree *tree);

@@ -46,6 +46,8 @@ static void count_sample(struct tally *tally, const struct sample *sample)
 
     tally->entries.items[id].samples += count;
     tally->entries.items[id].period += sample->period;
+    tally->entries.items[id].squared_periods +=
+        (double)sample->period * (double)sample->period / (double)count;
     if (tally->samples == 0) {
         tally->first_period = sample->period / count;
         tally->periods_differ = tally_event(tally).is_weighed;
@@ -64,8 +66,7 @@ struct error *tally_add(void *context, const struct sample *samples, size_t coun
     for (size_t i = 0; i < count; i++) {
         const struct sample *sample = &samples[i];
 
-        if (sample->time_ns < selection->time.from_ns || sample->time_ns >= selection->time.to_ns ||
-            !tally->is_thread_selected.items[sample->thread])
+        if (!tally_passes(tally, sample))
             continue;
         tally->samples_by_event.items[sample->event] += sample->repeats + 1;
         if (sample->event != selection->event)

@@ -23,6 +23,7 @@ struct tally_entry {
     uint32_t thread;
     uint64_t samples;
     uint64_t period;
+    double squared_periods; /* their sum, which says how far `period` can be trusted */
 };
 
 struct tally {
@@ -47,6 +48,14 @@ struct error *tally_add(void *context, const struct sample *samples, size_t coun
 
 bool thread_matches(const struct profile *profile, const struct thread *thread,
                     const char *name_or_id);
+
+/* Whether a sample that was added is of the selected time and thread. */
+static inline bool tally_passes(const struct tally *tally, const struct sample *sample)
+{
+    return sample->time_ns >= tally->selection.time.from_ns &&
+           sample->time_ns < tally->selection.time.to_ns &&
+           tally->is_thread_selected.items[sample->thread];
+}
 
 static inline bool tally_sums_periods(const struct tally *tally)
 {

@@ -92,6 +92,7 @@ struct event_tallies {
     const struct profile *profile;
     struct selection selection;
     VECTOR(struct tally) by_event;
+    struct analysis *keeper; /* of the samples, or NULL */
 };
 
 static void event_tallies_deinit(struct event_tallies *tallies)
@@ -113,6 +114,10 @@ static struct tally *tally_of(struct event_tallies *tallies, uint32_t event)
 
 static struct error *add_samples(void *context, const struct sample *samples, size_t count)
 {
+    struct analysis *keeper = ((struct event_tallies *)context)->keeper;
+
+    for (size_t i = 0; keeper && i < count; i++)
+        VECTOR_PUSH(&keeper->samples, samples[i]);
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && samples[end].event == samples[start].event)
             end++;
@@ -133,6 +138,17 @@ static struct tally take_tally(struct event_tallies *tallies, uint32_t event)
     return tally;
 }
 
+static void drop_unselected_samples(struct analysis *analysis)
+{
+    size_t kept = 0;
+
+    VECTOR_EACH (sample, &analysis->samples)
+        if (analysis->has_times && sample->event == analysis->tally.selection.event &&
+            tally_passes(&analysis->tally, sample))
+            analysis->samples.items[kept++] = *sample;
+    analysis->samples.count = kept;
+}
+
 struct error *analysis_init(struct analysis *analysis, const char *path, const struct query *query)
 {
     struct profile *profile = &analysis->profile;
@@ -144,6 +160,7 @@ struct error *analysis_init(struct analysis *analysis, const char *path, const s
     struct selection selection;
 
     *analysis = (struct analysis){0};
+    tallies.keeper = query->keeps_samples ? analysis : NULL;
     profile_init(profile);
     TRY(import_profile(path, &options, profile, add_samples, &tallies, &outcome));
     TRY(query_resolve(query, profile, &selection));
@@ -151,7 +168,9 @@ struct error *analysis_init(struct analysis *analysis, const char *path, const s
         return error_hint(error_new("the samples of %s have no times", path),
                           "leave out --from and --to");
     analysis->is_complete = outcome.is_complete;
+    analysis->has_times = outcome.has_times;
     analysis->tally = take_tally(&tallies, query->event ? selection.event : outcome.default_event);
+    drop_unselected_samples(analysis);
     if (!outcome.has_used_places && (query->places.sysroot || query->places.debug_dir_count))
         return improve_names(profile, &query->places);
     return NULL;
@@ -159,6 +178,14 @@ struct error *analysis_init(struct analysis *analysis, const char *path, const s
 
 void analysis_deinit(struct analysis *analysis)
 {
+    VECTOR_FREE(&analysis->samples);
     tally_deinit(&analysis->tally);
     profile_deinit(&analysis->profile);
+}
+
+struct report analysis_report(struct analysis *analysis)
+{
+    return (struct report){&analysis->profile, &analysis->tally, analysis->is_complete,
+                           .samples = analysis->samples.items,
+                           .sample_count = analysis->samples.count};
 }

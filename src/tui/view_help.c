@@ -59,8 +59,8 @@ static void draw(struct app *app, void *state, struct area area)
     struct caveats caveats = {&app->screen, area.top};
 
     if (inspection && view->first == 0) {
-        struct report report = {
-            &inspection->profile, &inspection->tally, inspection->is_complete, {0}};
+        struct report report = {&inspection->profile, &inspection->tally,
+                                .is_complete = inspection->is_complete};
 
         describe_caveats(&report, draw_caveat, &caveats);
         describe_naming_gaps(&report, draw_caveat, &caveats);

@@ -7,6 +7,7 @@ import select
 import shutil
 import subprocess
 
+import machine
 import pytest
 from processes import PATIENCE_SECONDS
 
@@ -81,16 +82,17 @@ class Browser:
         assert "error" not in reply, reply
         return reply["result"]
 
-    def open(self, path, scripts=True):
+    def open(self, path, scripts=True, fragment=""):
         """Shows a file in a new tab."""
         self._session = {}
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
         self.call("Page.enable")
         self.call("Runtime.enable")
+        self.call("Log.enable")
         self.call("Emulation.setScriptExecutionDisabled", value=not scripts)
         self._events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=path.as_uri() + fragment)
         while not self.events("Page.loadEventFired"):
             self._receive()
 
@@ -123,3 +125,50 @@ class Browser:
             self._process.wait(PATIENCE_SECONDS)
         finally:
             self._process.kill()
+
+
+class FlamePage:
+    def __init__(self, tab):
+        self.tab = tab
+
+    def text(self, element_id):
+        return self.tab.evaluate(f"document.getElementById('{element_id}').textContent")
+
+    def box(self, selector):
+        return self.tab.evaluate(
+            f"document.querySelector('{selector}').getBoundingClientRect().toJSON()"
+        )
+
+    def frames(self, selector="g"):
+        """The box on the screen of each frame in view, by name."""
+        return self.tab.evaluate(
+            f"Object.fromEntries(Array.from(document.querySelectorAll('#frames {selector}'), g => ["
+            "g.querySelector('title').textContent.split('\\n')[0],"
+            "g.querySelector('rect').getBoundingClientRect().toJSON()]))"
+        )
+
+    def share(self, name):
+        frames = self.frames()
+        return pytest.approx(frames[name]["width"] / frames["all"]["width"], abs=0.002)
+
+
+def middle(box):
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+@pytest.fixture
+def tab(workdir):
+    """A browser in which no script may fail, and no page may break its own policy."""
+    machine.require_programs("chromium")
+    user = machine.NOBODY if os.geteuid() == 0 else None
+    home = workdir / "home"
+    home.mkdir()
+    if user:
+        os.chown(home, user, user)
+    browser = Browser(home, user)
+    try:
+        yield browser
+        assert browser.events("Runtime.exceptionThrown") == []
+        assert "Content Security Policy" not in str(browser.events("Log.entryAdded"))
+    finally:
+        browser.close()

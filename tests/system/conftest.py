@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("checks", "harness", "processes")
-pytest_plugins = ["tmux"]
+pytest_plugins = ["browser", "tmux"]
 
 import machine  # noqa: E402
 import workloads  # noqa: E402

@@ -1,12 +1,10 @@
 """The flame graph: as plain XML, and in a real browser."""
 
-import os
 import re
 from xml.etree import ElementTree
 
-import browser
-import machine
 import pytest
+from browser import FlamePage, middle
 from test_report import SAMPLE
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -44,50 +42,10 @@ def test_picture_is_whole_without_scripts_or_other_files(picture):
     assert not re.search(r"href|url\(|@import|src=", picture.read_text())
 
 
-class FlamePage:
-    def __init__(self, tab):
-        self.tab = tab
-
-    def text(self, element_id):
-        return self.tab.evaluate(f"document.getElementById('{element_id}').textContent")
-
-    def box(self, selector):
-        return self.tab.evaluate(
-            f"document.querySelector('{selector}').getBoundingClientRect().toJSON()"
-        )
-
-    def frames(self, selector="g"):
-        """The box on the screen of each frame in view, by name."""
-        return self.tab.evaluate(
-            f"Object.fromEntries(Array.from(document.querySelectorAll('#frames {selector}'), g => ["
-            "g.querySelector('title').textContent.split('\\n')[0],"
-            "g.querySelector('rect').getBoundingClientRect().toJSON()]))"
-        )
-
-    def share(self, name):
-        frames = self.frames()
-        return pytest.approx(frames[name]["width"] / frames["all"]["width"], abs=0.002)
-
-
-def middle(box):
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
 @pytest.fixture
-def page(picture, workdir):
-    machine.require_programs("chromium")
-    user = machine.NOBODY if os.geteuid() == 0 else None
-    home = workdir / "home"
-    home.mkdir()
-    if user:
-        os.chown(home, user, user)
-    tab = browser.Browser(home, user)
-    try:
-        tab.open(picture)
-        yield FlamePage(tab)
-        assert tab.events("Runtime.exceptionThrown") == []
-    finally:
-        tab.close()
+def page(picture, tab):
+    tab.open(picture)
+    return FlamePage(tab)
 
 
 def test_browser_shows_details_and_zooms_by_mouse(page):

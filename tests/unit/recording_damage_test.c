@@ -55,7 +55,7 @@ static struct error *append_every_report(struct profile *profile, struct buffer 
 {
     for (uint32_t event = 0; event == 0 || event < profile->events.count; event++) {
         CLEANUP(tally_deinit) struct tally tally;
-        struct report report = {profile, &tally, true, {.top = 20, .width = 80}};
+        struct report report = {profile, &tally, true, .presentation = {.top = 20, .width = 80}};
 
         tally_init(&tally, profile, (struct selection){.event = event, .time = ALL_TIME});
         TRY(tally_add(&tally, profile->new_samples.items, profile->new_samples.count));

@@ -18,8 +18,10 @@ static char *render(const struct format *format, struct profile *profile,
     SCOPED_TALLY(tally, profile, selection);
     SCOPED_BUFFER(text);
 
-    append_report(format, &(struct report){profile, &tally, true, {.top = 20, .width = width}},
-                  &text);
+    append_report(
+        format,
+        &(struct report){profile, &tally, true, .presentation = {.top = 20, .width = width}},
+        &text);
     return buffer_take_string(&text);
 }
 

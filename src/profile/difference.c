@@ -1,0 +1,170 @@
+#include "profile/difference.h"
+
+#include "profile/breakdown.h"
+#include "profile/noise.h"
+
+#include <math.h>
+
+/* Squared shares add up to at most 1, and are summed as whole numbers of this size. */
+static const double SQUARE_UNIT = 0x1p-62;
+
+/* One tally's functions, by id. */
+struct side {
+    double whole;
+    double squares; /* the sum of each sample's share, squared */
+    struct function_row *weights;
+    struct function_row *squared;
+};
+
+static void side_deinit(struct side *side)
+{
+    free(side->weights);
+    free(side->squared);
+}
+
+static struct function_row *rows_by_function(struct profile *profile, const struct tally *tally)
+{
+    CLEANUP(breakdown_deinit) struct breakdown breakdown;
+
+    breakdown_init(&breakdown, profile, tally);
+
+    struct function_row *rows = xcalloc(profile->functions.count, sizeof(*rows));
+
+    VECTOR_EACH (row, &breakdown.functions)
+        rows[row->function] = *row;
+    return rows;
+}
+
+static struct side measure_side(struct profile *profile, const struct tally *tally)
+{
+    struct side side = {(double)tally_weight(tally), .weights = rows_by_function(profile, tally)};
+    CLEANUP(tally_deinit) struct tally squared;
+
+    tally_init(&squared, profile, (struct selection){.weighting = WEIGHT_PERIOD});
+    VECTOR_EACH (entry, &tally->entries) {
+        double square = tally_sums_periods(tally) ? entry->squared_periods : (double)entry->samples;
+
+        square /= side.whole * side.whole;
+        side.squares += square;
+        VECTOR_PUSH(&squared.entries,
+                    (struct tally_entry){entry->stack, entry->thread,
+                                         .period = (uint64_t)(square / SQUARE_UNIT)});
+    }
+    side.squared = rows_by_function(profile, &squared);
+    return side;
+}
+
+/* Uneven periods make samples worth fewer, and fewer again for a function that has heavy ones. */
+static struct observed_share observe(const struct side *side, uint64_t weight, uint64_t squared)
+{
+    double share = (double)weight / side->whole;
+    double inside = (double)squared * SQUARE_UNIT;
+    double variance =
+        inside * (1 - share) * (1 - share) + fmax(side->squares - inside, 0) * share * share;
+    double samples = 1 / side->squares;
+
+    if (share < 1 && variance > 0)
+        samples = fmin(samples, share * (1 - share) / variance);
+    return (struct observed_share){share, fmax(samples, 1)};
+}
+
+static struct observed_share observe_self(const struct side *side, uint32_t function)
+{
+    return observe(side, side->weights[function].self, side->squared[function].self);
+}
+
+static struct observed_share observe_total(const struct side *side, uint32_t function)
+{
+    return observe(side, side->weights[function].total, side->squared[function].total);
+}
+
+static struct share_change judge(struct share_pair pair, double spread, double deviations)
+{
+    return (struct share_change){pair.before.share, pair.after.share,
+                                 deviations * noise_of_change(pair, spread)};
+}
+
+struct share_change difference_judge(const struct difference *difference, uint64_t before,
+                                     uint64_t after, double deviations)
+{
+    struct share_pair pair = {
+        {(double)before / (double)tally_weight(difference->before), difference->samples_before},
+        {(double)after / (double)tally_weight(difference->after), difference->samples_after},
+    };
+
+    return judge(pair, difference->spread, deviations);
+}
+
+static int rank_of(const struct function_change *row)
+{
+    return is_beyond_noise(row->self) ? 0 : is_beyond_noise(row->total) ? 1 : 2;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct function_change *a = left;
+    const struct function_change *b = right;
+    int by_self = COMPARE(fabs(change_of(b->self)), fabs(change_of(a->self)));
+    int by_total = COMPARE(fabs(change_of(b->total)), fabs(change_of(a->total)));
+
+    if (rank_of(a) != rank_of(b))
+        return COMPARE(rank_of(a), rank_of(b));
+    if (by_total && (!by_self || rank_of(a) == 1))
+        return by_total;
+    return by_self ? by_self : COMPARE(a->function, b->function);
+}
+
+static void judge_functions(struct difference *difference, const struct side *before,
+                            const struct side *after)
+{
+    /* Each function is tested twice: for self and for total. */
+    double deviations = noise_deviations(2 * difference->functions.count);
+    SCOPED_VECTOR(struct share_pair) selves = {0};
+
+    VECTOR_EACH (row, &difference->functions)
+        VECTOR_PUSH(&selves, (struct share_pair){observe_self(before, row->function),
+                                                 observe_self(after, row->function)});
+    difference->spread =
+        fmax(difference->spread, noise_estimate_spread(selves.items, selves.count));
+    for (size_t i = 0; i < selves.count; i++) {
+        struct function_change *row = &difference->functions.items[i];
+        struct share_pair total = {observe_total(before, row->function),
+                                   observe_total(after, row->function)};
+
+        row->self = judge(selves.items[i], difference->spread, deviations);
+        row->total = judge(total, difference->spread, deviations);
+    }
+}
+
+void difference_init(struct difference *difference, struct profile *profile,
+                     const struct tally *before, const struct tally *after, double least_spread)
+{
+    /* A breakdown may add functions. With this one first, both sides have rows for them all. */
+    free(rows_by_function(profile, after));
+
+    CLEANUP(side_deinit) struct side earlier = measure_side(profile, before);
+    CLEANUP(side_deinit) struct side later = measure_side(profile, after);
+
+    *difference = (struct difference){
+        profile, before, after, 1 / earlier.squares, 1 / later.squares, .spread = least_spread};
+    for (uint32_t id = 0; id < profile->functions.count; id++)
+        if (earlier.weights[id].total || later.weights[id].total)
+            VECTOR_PUSH(&difference->functions,
+                        (struct function_change){id, .is_kernel = earlier.weights[id].is_kernel ||
+                                                                  later.weights[id].is_kernel});
+    judge_functions(difference, &earlier, &later);
+    VECTOR_SORT(&difference->functions, compare_changes);
+}
+
+void difference_deinit(struct difference *difference)
+{
+    VECTOR_FREE(&difference->functions);
+}
+
+double function_growth(const struct function_change *row)
+{
+    double self = is_beyond_noise(row->self) ? change_of(row->self) : 0;
+    double total = is_beyond_noise(row->total) && row->total.before > 0 ? change_of(row->total) : 0;
+
+    return fmax(fmax(self, total), 0);
+}

@@ -1,0 +1,54 @@
+/* What changed between two tallies of one profile, function by function. */
+#pragma once
+
+#include "profile/tally.h"
+
+/* Shares run from 0 to 1. */
+struct share_change {
+    double before;
+    double after;
+    double noise; /* a change of up to this much may be chance */
+};
+
+static inline double change_of(struct share_change share)
+{
+    return share.after - share.before;
+}
+
+static inline bool is_beyond_noise(struct share_change share)
+{
+    return change_of(share) > share.noise || change_of(share) < -share.noise;
+}
+
+struct function_change {
+    uint32_t function;
+    bool is_kernel;
+    struct share_change self;
+    struct share_change total;
+};
+
+struct difference {
+    struct profile *profile;
+    const struct tally *before;
+    const struct tally *after;
+    /* How many samples of equal weight each is worth. */
+    double samples_before;
+    double samples_after;
+    double spread; /* see noise.h */
+    /* Changes of self beyond noise, then those of total, then the rest: each largest first. */
+    VECTOR(struct function_change) functions;
+};
+
+/* Both tallies are of `profile`, and have some weight. The spread is estimated, and is no less than
+ * `least_spread`. */
+void difference_init(struct difference *difference, struct profile *profile,
+                     const struct tally *before, const struct tally *after, double least_spread);
+void difference_deinit(struct difference *difference);
+
+/* For any other pair of weights. `deviations` is from `noise_deviations`. */
+struct share_change difference_judge(const struct difference *difference, uint64_t before,
+                                     uint64_t after, double deviations);
+
+/* How far a function's share has grown beyond doubt, or 0. The total of a function that is new does
+ * not count: a wrapper has a large one and costs nothing. */
+double function_growth(const struct function_change *row);

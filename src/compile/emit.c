@@ -147,7 +147,10 @@ struct value emit(struct emitter *emitter, const struct node *node)
 
     node = resolved(node);
     emitter->node = node;
-    if (node->meaning && meaning(node)->is_unused)
+
+    bool is_placed = node->meaning && (meaning(node)->is_unused || node->kind == NODE_CALL);
+
+    if (is_placed)
         set_origin(emitter, node);
 
     struct memory_mark mark = mark_memory(emitter);
@@ -157,6 +160,8 @@ struct value emit(struct emitter *emitter, const struct node *node)
     if (node->type->kind == TYPE_VOID ||
         (value.kind == VALUE_WORD && value.type->kind != TYPE_POINTER))
         release_memory(emitter, mark);
+    if (is_placed)
+        set_origin(emitter, outer);
     emitter->node = outer;
     return value;
 }

@@ -68,6 +68,19 @@ static void skip_end_of_iteration(struct emitter *emitter)
     }
 }
 
+/* Returning 1 makes the kernel offer the same object again, once user space has made room. */
+static void pause_for_room(struct emitter *emitter)
+{
+    ir_value waiting =
+        HELPER(ringbuf_query, ir_map(emitter->function, MAP_EVENTS), NUMBER(BPF_RB_AVAIL_DATA));
+    ir_label has_room = ir_label_new(emitter->function);
+
+    BRANCH(BELOW, COMPUTE(MULTIPLY, waiting, NUMBER(2)), load_word(emitter, STATE(ring_limit)),
+           has_room);
+    ir_return(emitter->function, NUMBER(1));
+    ir_place(emitter->function, has_room);
+}
+
 static void emit_clause(struct emitter *emitter)
 {
     const struct instance *instance = emitter->instance;
@@ -117,6 +130,10 @@ static void emit_entry(struct emitter *emitter, struct needs needs)
     emitter->result = NUMBER(emitter->kind == PROBE_TRACEPOINT);
     if (emitter->kind == PROBE_TEST || emitter->kind == PROBE_BENCH)
         ir_assign(function, emitter->result = ir_variable(function), NUMBER(0));
+    if (emitter->kind == PROBE_ITERATOR && !emitter->instance->points.items->is_pinned)
+        pause_for_room(emitter);
+    if (needs.exit_check)
+        BRANCH(NOT_EQUAL, load_word(emitter, STATE(has_exited)), NUMBER(0), frame.stop);
     if (needs.scratch)
         claim_scratch(emitter, frame.stop);
     if (needs.environment)

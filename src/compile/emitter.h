@@ -40,6 +40,7 @@ struct frame {
 struct needs {
     bool scratch;
     bool environment;
+    bool exit_check; /* so that a probe which has ended the script does not go on changing maps */
 };
 
 struct emitter {

@@ -35,6 +35,7 @@ struct attach_point {
     const char *name;     /* in full, as `probe` gives it */
     const char *binary;   /* the file of a probe in user space, or NULL */
     const char *function; /* or the event, signal, test or benchmark; may be NULL */
+    bool is_pinned;       /* an iterator that others will read, as a file */
     struct span span;     /* of its pattern */
     const void *detail;   /* its provider's own */
 };

@@ -32,9 +32,13 @@ static void consider(void *context, const struct kernel_function *function)
         return;
     if (pin && *pin != '/')
         pin = arena_printf(search->arena, "/sys/fs/bpf/%s", pin);
-    search_add(search, ARENA_NEW(search->arena, struct btf_site, .function = *function, .pin = pin),
-               "%s", name)
-        ->function = name;
+
+    struct attach_point *point = search_add(
+        search, ARENA_NEW(search->arena, struct btf_site, .function = *function, .pin = pin), "%s",
+        name);
+
+    point->function = name;
+    point->is_pinned = pin != NULL;
 }
 
 static struct error *expand_iterator(struct probe_search *search)
@@ -102,16 +106,17 @@ static int link_iterator(struct machine *machine, const struct loaded_program *l
     return bpf_link_create(program_fd(loaded, 0), 0, BPF_TRACE_ITER, &options);
 }
 
-/* The program sends its output through the ring, so reading only drives it. */
-static struct error *read_to_end(int link)
+/* The program sends its output through the ring, so reading only drives it. It stops with EAGAIN
+ * when the ring is filling up. */
+static struct error *read_on(struct machine *machine, uint32_t *is_paused)
 {
-    SCOPED_FD reader = bpf_iter_create(link);
     char unused[KIB];
-    ssize_t size = reader < 0 ? -1 : 1;
+    ssize_t size = 1;
 
-    while (size > 0 || (size < 0 && reader >= 0 && (errno == EAGAIN || errno == EINTR)))
-        size = read(reader, unused, sizeof(unused));
-    return size ? link_error(errno, "Cannot run the iterator") : NULL;
+    while (size > 0 || (size < 0 && errno == EINTR))
+        size = read(machine->iterator_fd, unused, sizeof(unused));
+    *is_paused = size < 0 && errno == EAGAIN;
+    return size && !*is_paused ? link_error(errno, "Cannot run the iterator") : NULL;
 }
 
 static struct error *run_iterator(struct machine *machine, const struct loaded_program *loaded,
@@ -123,13 +128,18 @@ static struct error *run_iterator(struct machine *machine, const struct loaded_p
     *result = 0;
     if (program_fd(loaded, 0) < 0)
         return NULL;
+    if (machine->iterator_fd)
+        return read_on(machine, result);
 
     SCOPED_FD link = link_iterator(machine, loaded);
 
     if (link < 0)
         return link_error(errno, "The kernel refused the iterator");
-    if (!site->pin)
-        return read_to_end(link);
+    if (!site->pin) {
+        machine->iterator_fd = bpf_iter_create(link);
+        TRY(link_keep(machine, machine->iterator_fd));
+        return read_on(machine, result);
+    }
     if (bpf_obj_pin(link, site->pin) != 0)
         return error_hint(error_system(errno, "Cannot pin the iterator to %s", site->pin),
                           "choose a new name in a BPF file system: mount -t bpf bpf /sys/fs/bpf");

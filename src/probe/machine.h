@@ -55,7 +55,8 @@ struct error *machine_load(struct machine *machine, const struct program *progra
  * `machine_run` runs. */
 struct error *machine_attach(struct machine *machine, size_t *count) MUST_CHECK;
 /* Runs a begin, end, self, test or bench program once, with `argument` as its context's first word,
- * or an iterator to its end. A pinned iterator is not run: `*pin` is then its path, else NULL. */
+ * or an iterator until its end or until the ring needs draining, which `*result` then says. A
+ * pinned iterator is not run: `*pin` is then its path, else NULL. */
 struct error *machine_run(struct machine *machine, struct loaded_program *loaded, uint64_t argument,
                           uint32_t *result, const char **pin) MUST_CHECK;
 /* The signal that a `self` probe waits for. */

@@ -35,6 +35,7 @@ struct attachment {
 };
 
 struct machine {
+    int iterator_fd; /* of one that is under way, or 0; kept with the links */
     struct arena *arena;
     const struct machine_options *options;
     struct target target;

@@ -110,11 +110,13 @@ struct error *trace_session_announce(struct trace_session *session)
 /* Reads what each one sends before the next runs. */
 static struct error *run_all(struct trace_session *session, enum probe_kind kind)
 {
-    for (size_t i = 0; i < session->plan->program_count; i++)
-        if (program_kind(&session->plan->programs[i]) == kind) {
-            TRY(session_run(session, i, 0, NULL));
+    for (size_t i = 0; i < session->plan->program_count; i++) {
+        for (uint32_t has_more = program_kind(&session->plan->programs[i]) == kind; has_more;) {
+            TRY(session_run(session, i, 0, &has_more));
             TRY(session_drain(session));
+            has_more = has_more && kind == PROBE_ITERATOR;
         }
+    }
     return NULL;
 }
 

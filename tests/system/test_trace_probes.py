@@ -391,8 +391,9 @@ def test_guest_iterator_visits_a_process_or_is_pinned(hotline, spawn, probed, wo
     process = spawn(probed).wait_for("ready")
     script = f"iter:task /ctx.task.tgid == {process.pid}/ {{ print(ctx.task.comm); }}"
     (workdir / "pins").mkdir()
-    in_bpffs = ["unshare", "--mount", "sh", "-c", 'mount -t bpf bpf pins && "$@" && ls pins', "sh"]
-    pinned = trace(hotline, f"iter:task:{workdir}/pins/tasks {{ }}", prefix=in_bpffs)
+    in_bpffs = ["unshare", "--mount", "sh", "-c", 'mount -t bpf bpf pins && "$@" && cat pins/*', "sh"]
+    first = f'/ctx.task.pid == {process.pid}/ {{ printf("%-7s|%d\\n", ctx.task.comm, 7); }}'
+    pinned = trace(hotline, f"iter:task:{workdir}/pins/tasks {first}", prefix=in_bpffs)
 
     assert lines_of(trace(hotline, script)) == ["probed", "probed"]
-    assert lines_of(pinned) == [f"Program pinned to {workdir}/pins/tasks", "tasks"]
+    assert lines_of(pinned) == [f"Program pinned to {workdir}/pins/tasks", "probed |7"]

@@ -4,6 +4,7 @@
 
 enum {
     DEBUG_ARGUMENT_LIMIT = 3,
+    SEQUENCE_ARGUMENT_LIMIT = 12,
     JOIN_COUNT = 16,
     JOIN_SIZE = 1024
 };
@@ -46,13 +47,62 @@ void emit_formatted(struct emitter *emitter, const struct node *call, enum actio
                call->children + 1, call->count - 1);
 }
 
+/* A pinned iterator outlives us, so the kernel formats what its readers get. */
+static const struct type *check_printf(struct checker *checker, struct node *call)
+{
+    for (size_t i = 1; current_point(checker)->is_pinned && i < call->count; i++)
+        if (i > SEQUENCE_ARGUMENT_LIMIT ||
+            (!is_number(call->children[i]->type) && call->children[i]->type->kind != TYPE_STRING))
+            return reject(
+                checker, call->children[i],
+                "A pinned iterator can print only integers and strings, up to %d at a time",
+                SEQUENCE_ARGUMENT_LIMIT);
+    return check_format(checker, call);
+}
+
+/* For the kernel's own formatting: a number, or the address of a string. */
+static ir_value emit_format_argument(struct emitter *emitter, const struct node *node)
+{
+    struct value value = emit(emitter, node);
+
+    if (is_word(value.type))
+        return load_word(emitter, value);
+    return address_of(emitter,
+                      in_memory(emitter, value, type_string(emitter->arena, value.type->size + 1)));
+}
+
+static void print_to_sequence(struct emitter *emitter, const struct node *call)
+{
+    struct value format =
+        in_memory(emitter, emit(emitter, call->children[0]), call->children[0]->type);
+    uint32_t size = 8 * ((uint32_t)call->count - 1);
+    struct value words = allocate(emitter, uint64_type(), size);
+
+    for (uint32_t i = 1; i < call->count; i++)
+        store_word(emitter, part_of(words, 8 * (i - 1), words.type),
+                   emit_format_argument(emitter, call->children[i]));
+
+    /* Every iterator's context starts with its `meta`, and that with its file. */
+    ir_value meta = ir_load(emitter->function, 8, emitter->frame->context, 0);
+
+    HELPER(seq_printf, ir_load(emitter->function, 8, meta, 0), pointer_to(emitter, format),
+           NUMBER(format.type->size), size ? pointer_to(emitter, words) : NUMBER(0), NUMBER(size));
+}
+
+static void perform_printf(struct emitter *emitter, const struct node *call)
+{
+    if (emitter->instance->points.items->is_pinned)
+        print_to_sequence(emitter, call);
+    else
+        emit_formatted(emitter, call, ACTION_PRINTF);
+}
+
 static void perform_formatted(struct emitter *emitter, const struct node *call)
 {
     emit_formatted(emitter, call,
-                   is_call_of(call, "printf")   ? ACTION_PRINTF
-                   : is_call_of(call, "errorf") ? ACTION_ERRORF
-                   : is_call_of(call, "warnf")  ? ACTION_WARNF
-                                                : ACTION_CAT);
+                   is_call_of(call, "errorf")  ? ACTION_ERRORF
+                   : is_call_of(call, "warnf") ? ACTION_WARNF
+                                               : ACTION_CAT);
 }
 
 static const struct type *check_debugf(struct checker *checker, struct node *call)
@@ -69,11 +119,8 @@ static void perform_debugf(struct emitter *emitter, const struct node *call)
         in_memory(emitter, emit(emitter, call->children[0]), call->children[0]->type);
     ir_value words[DEBUG_ARGUMENT_LIMIT] = {NUMBER(0), NUMBER(0), NUMBER(0)};
 
-    for (size_t i = 1; i < call->count; i++) {
-        struct value value = emit(emitter, call->children[i]);
-
-        words[i - 1] = is_word(value.type) ? load_word(emitter, value) : address_of(emitter, value);
-    }
+    for (size_t i = 1; i < call->count; i++)
+        words[i - 1] = emit_format_argument(emitter, call->children[i]);
     HELPER(trace_printk, pointer_to(emitter, format), NUMBER(format.type->size), words[0], words[1],
            words[2]);
 }
@@ -151,10 +198,12 @@ static void perform_exit(struct emitter *emitter, const struct node *call)
     ir_value code = call->count ? emit_word(emitter, call->children[0]) : NUMBER(0);
     ir_label is_later = ir_label_new(emitter->function);
 
+    emitter->needs.exit_check = emitter->kind > PROBE_BENCH && emitter->kind != PROBE_ITERATOR;
     BRANCH(NOT_EQUAL, load_word(emitter, STATE(has_exited)), NUMBER(0), is_later);
     store_word(emitter, STATE(exit_code), code);
     store_word(emitter, STATE(has_exited), NUMBER(1));
-    emit_event(emitter, (struct action){.kind = ACTION_EXIT}, NULL, 0);
+    if (emitter->kind != PROBE_ITERATOR) /* which runs to its end, and is all of its script */
+        emit_event(emitter, (struct action){.kind = ACTION_EXIT}, NULL, 0);
     ir_place(emitter->function, is_later);
     emit_return(emitter, 0);
 }
@@ -181,7 +230,10 @@ static const struct builtin builtins[] = {
      .usage = "printf(\"format\", ...)",
      .help = "Prints as C does. `%s` takes any value, `%r`, `%rx` and `%rh` a buffer, and `%gr` "
              "GFP flags",
-     FORMATTED},
+     .parameters = {PARAMETER_TEXT},
+     .is_variadic = true,
+     .check = check_printf,
+     .perform = perform_printf},
     {.name = "print",
      .usage = "print(value) or print(@map[, top[, divisor]])",
      .help = "Prints a value, or a map's largest entries",

@@ -102,7 +102,7 @@ static bool find_slot(const struct elf_plt *plt, const struct elf_file *file,
         return end && slot->address == stub->slot;
     }
 
-    uint8_t bytes[sizeof(Elf64_Rela)];
+    uint8_t bytes[sizeof(Elf64_Rela)] = {0};
     struct reader reader = reader_of(bytes, sizeof(bytes), file->big_endian);
     uint64_t position = (uint64_t)stub->relocation_index * sizeof(bytes);
 

@@ -105,6 +105,18 @@ static struct error *parse_time(const struct option_spec *option, const char *te
     return NULL;
 }
 
+static struct error *parse_percent(const struct option_spec *option, const char *text,
+                                   double *fraction)
+{
+    char *end;
+
+    *fraction = strtod(text, &end) / 100;
+    if (end == text || end != text + strspn(text, "0123456789.") || end[*end == '%'] ||
+        *fraction > 1)
+        return error_usage("--%s takes a number from 0 to 100, not '%s'", option->name, text);
+    return NULL;
+}
+
 /* `value` is what was attached to the option, or NULL. */
 static struct error *set_option(struct parser *parser, const struct option_spec *option,
                                 const char *value)
@@ -126,6 +138,8 @@ static struct error *set_option(struct parser *parser, const struct option_spec 
     case OPTION_SECONDS:
     case OPTION_MOMENT:
         return parse_time(option, value, field);
+    case OPTION_PERCENT:
+        return parse_percent(option, value, field);
     case OPTION_CHOICE:
         return parse_choice(option, value, field);
     case OPTION_LIST:

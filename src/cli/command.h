@@ -26,6 +26,7 @@ enum option_kind {
     OPTION_SECONDS, /* uint64_t nanoseconds, from "1.5", "200ms", "10s", "5m" or "1h" */
     OPTION_CHOICE,  /* int: an index into `choices` */
     OPTION_MOMENT,  /* as OPTION_SECONDS, but 0 is allowed too */
+    OPTION_PERCENT, /* double from 0 to 1, from "2.5" or "2.5%" */
 };
 
 struct option_spec {
@@ -62,5 +63,7 @@ void command_print_help(const struct command *command);
 extern const struct command command_top;
 extern const struct command command_record;
 extern const struct command command_report;
+extern const struct command command_diff;
+extern const struct command command_annotate;
 extern const struct command command_trace;
 extern const struct command command_doctor;

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &command_top, &command_record, &command_report, &command_trace, &command_doctor,
+    &command_top,      &command_record, &command_report, &command_diff,
+    &command_annotate, &command_trace,  &command_doctor,
 };
 
 static void print_help(void)

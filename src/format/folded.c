@@ -1,6 +1,9 @@
-/* Folded stacks: "THREAD;outermost;...;innermost WEIGHT", with the lines in byte order. */
-#include "format/wording.h"
+/* Folded stacks: "THREAD;outermost;...;innermost WEIGHT", with the lines in byte order. A
+ * difference has two weights on each. */
+#include "format/diff.h"
 #include "profile/call_tree.h"
+
+#include <math.h>
 
 static const size_t WRITE_SIZE = 64 * KIB;
 
@@ -17,11 +20,29 @@ struct folder {
     VECTOR(struct step) steps; /* the next is last */
     struct buffer keys[2];
     uint32_t decimals;
+    double earlier_scale; /* makes a difference's two columns add up to the same */
 };
 
 static const struct call_label *label_of(const struct call_tree *tree, const struct step *step)
 {
     return &tree->labels.items[tree->nodes.items[step->node].label];
+}
+
+static uint64_t earlier_weight(const struct folder *folder, uint32_t node)
+{
+    return folder->tree.earlier.count ? folder->tree.earlier.items[node].self : 0;
+}
+
+static void append_weights(struct buffer *out, const struct folder *folder, uint32_t node)
+{
+    if (folder->tree.earlier.count) {
+        buffer_printf(out, "%.3f", (double)earlier_weight(folder, node) * folder->earlier_scale);
+        while (out->data[out->size - 1] == '0')
+            out->size--;
+        out->size -= out->data[out->size - 1] == '.';
+        buffer_append_byte(out, ' ');
+    }
+    append_decimal(out, folder->tree.nodes.items[node].self, folder->decimals);
 }
 
 static void append_step(struct buffer *out, const struct folder *folder, const struct step *step)
@@ -31,7 +52,7 @@ static void append_step(struct buffer *out, const struct folder *folder, const s
     buffer_append(out, label_of(tree, step)->text, label_of(tree, step)->length);
     buffer_append_byte(out, step->is_own_line ? ' ' : ';');
     if (step->is_own_line)
-        append_decimal(out, tree->nodes.items[step->node].self, folder->decimals);
+        append_weights(out, folder, step->node);
 }
 
 static int compare_steps_backwards(const void *left, const void *right, void *context)
@@ -55,7 +76,7 @@ static void plan_children(struct folder *folder, uint32_t parent, size_t prefix_
     size_t first = folder->steps.count;
 
     for (uint32_t child = nodes[parent].first_child; child; child = nodes[child].next_sibling) {
-        if (nodes[child].self)
+        if (nodes[child].self || earlier_weight(folder, child))
             VECTOR_PUSH(&folder->steps, (struct step){child, true, prefix_size});
         if (nodes[child].first_child)
             VECTOR_PUSH(&folder->steps, (struct step){child, false, prefix_size});
@@ -65,36 +86,58 @@ static void plan_children(struct folder *folder, uint32_t parent, size_t prefix_
                 compare_steps_backwards, folder);
 }
 
-static void write_folded(const struct report *report, FILE *out)
+static void write_and_release(struct folder *folder, FILE *out)
 {
-    struct folder folder = {
-        .decimals = tally_sums_periods(report->tally) ? tally_event(report->tally).decimals : 0};
     SCOPED_BUFFER(line);
     SCOPED_BUFFER(pending);
 
-    call_tree_init(&folder.tree, report->profile, report->tally);
-    plan_children(&folder, 0, 0);
-    while (folder.steps.count > 0) {
-        struct step step = folder.steps.items[--folder.steps.count];
+    plan_children(folder, 0, 0);
+    while (folder->steps.count > 0) {
+        struct step step = folder->steps.items[--folder->steps.count];
 
         line.size = step.prefix_size;
-        append_step(&line, &folder, &step);
+        append_step(&line, folder, &step);
         if (!step.is_own_line) {
-            plan_children(&folder, step.node, line.size);
+            plan_children(folder, step.node, line.size);
             continue;
         }
         buffer_append(&pending, line.data, line.size);
         buffer_append_byte(&pending, '\n');
-        if (pending.size < WRITE_SIZE && folder.steps.count > 0)
+        if (pending.size < WRITE_SIZE && folder->steps.count > 0)
             continue;
         if (fwrite(pending.data, 1, pending.size, out) != pending.size)
             break;
         pending.size = 0;
     }
-    call_tree_deinit(&folder.tree);
-    VECTOR_FREE(&folder.steps);
-    buffer_deinit(&folder.keys[0]);
-    buffer_deinit(&folder.keys[1]);
+    call_tree_deinit(&folder->tree);
+    VECTOR_FREE(&folder->steps);
+    buffer_deinit(&folder->keys[0]);
+    buffer_deinit(&folder->keys[1]);
+}
+
+static uint32_t decimals_of(const struct tally *tally)
+{
+    return tally_sums_periods(tally) ? tally_event(tally).decimals : 0;
+}
+
+static void write_folded(const struct report *report, FILE *out)
+{
+    struct folder folder = {.decimals = decimals_of(report->tally)};
+
+    call_tree_init(&folder.tree, report->profile, report->tally);
+    write_and_release(&folder, out);
+}
+
+static void write_folded_pair(const struct diff_report *report, FILE *out)
+{
+    const struct difference *pair = &report->difference;
+    struct folder folder = {.decimals = decimals_of(report->after.report.tally)};
+
+    folder.earlier_scale = (double)tally_weight(pair->after) / (double)tally_weight(pair->before) /
+                           pow(10, folder.decimals);
+    call_tree_init_pair(&folder.tree, pair->profile, pair->before, pair->after);
+    write_and_release(&folder, out);
 }
 
 const struct format format_folded = {.write = write_folded};
+const struct diff_format diff_format_folded = {.write = write_folded_pair};

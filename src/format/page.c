@@ -16,8 +16,8 @@ enum {
 static const char ELLIPSIS[] = "...";
 
 static const char *const escapes[] = {
-    [INK_STRONG] = "\033[1m",   [INK_FAINT] = "\033[2m",   [INK_HOT] = "\033[1;31m",
-    [INK_WARNING] = "\033[33m", [INK_KERNEL] = "\033[35m",
+    [INK_STRONG] = "\033[1m",  [INK_FAINT] = "\033[2m",    [INK_HOT] = "\033[1;31m",
+    [INK_COOL] = "\033[1;34m", [INK_WARNING] = "\033[33m", [INK_KERNEL] = "\033[35m",
 };
 
 /* Our output is UTF-8 whatever the user's locale, and so is what we measure. */

@@ -10,6 +10,7 @@ enum ink {
     INK_STRONG,
     INK_FAINT,
     INK_HOT,
+    INK_COOL,
     INK_WARNING,
     INK_KERNEL,
 };
@@ -29,7 +30,7 @@ void page_note(void *page, const char *sentence);
 void page_line(const struct page *page, enum ink ink, const char *text);
 
 enum {
-    TABLE_COLUMN_LIMIT = 7
+    TABLE_COLUMN_LIMIT = 6
 };
 
 struct table_column {

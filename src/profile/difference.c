@@ -160,11 +160,3 @@ void difference_deinit(struct difference *difference)
 {
     VECTOR_FREE(&difference->functions);
 }
-
-double function_growth(const struct function_change *row)
-{
-    double self = is_beyond_noise(row->self) ? change_of(row->self) : 0;
-    double total = is_beyond_noise(row->total) && row->total.before > 0 ? change_of(row->total) : 0;
-
-    return fmax(fmax(self, total), 0);
-}

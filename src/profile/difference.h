@@ -20,6 +20,11 @@ static inline bool is_beyond_noise(struct share_change share)
     return change_of(share) > share.noise || change_of(share) < -share.noise;
 }
 
+static inline bool grew_beyond(struct share_change share, double limit)
+{
+    return change_of(share) > limit && is_beyond_noise(share);
+}
+
 struct function_change {
     uint32_t function;
     bool is_kernel;
@@ -49,6 +54,10 @@ void difference_deinit(struct difference *difference);
 struct share_change difference_judge(const struct difference *difference, uint64_t before,
                                      uint64_t after, double deviations);
 
-/* How far a function's share has grown beyond doubt, or 0. The total of a function that is new does
- * not count: a wrapper has a large one and costs nothing. */
-double function_growth(const struct function_change *row);
+/* The total of a function that is new does not count: a wrapper has a large one and costs nothing.
+ */
+static inline bool function_grew_beyond(const struct function_change *row, double limit)
+{
+    return grew_beyond(row->self, limit) ||
+           (row->total.before > 0 && grew_beyond(row->total, limit));
+}

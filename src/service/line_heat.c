@@ -5,31 +5,31 @@ void line_heat_deinit(struct line_heat *heat)
     VECTOR_FREE(&heat->lines);
 }
 
-/* For each location: the innermost one in its chain of inlining that is in the function, or 0. */
-static uint32_t *find_in_locations(const struct profile *profile, uint32_t function)
+struct function_calls function_calls_find(const struct profile *profile, const bool *is_wanted)
 {
-    uint32_t *found = xcalloc(profile->locations.count, sizeof(*found));
+    uint32_t *in_locations = xcalloc(profile->locations.count, sizeof(*in_locations));
+    uint32_t *in_stacks = xcalloc(profile->stacks.count, sizeof(*in_stacks));
 
     for (uint32_t id = 1; id < profile->locations.count; id++) {
         const struct location *location = &profile->locations.items[id];
 
-        found[id] = location->function == function ? id : found[location->inlined_into];
+        in_locations[id] =
+            is_wanted[location->function] ? id : in_locations[location->inlined_into];
     }
-    return found;
+    for (uint32_t id = 1; id < profile->stacks.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+
+        in_stacks[id] = in_locations[profile->frames.items[stack->frame].location]
+                            ? id
+                            : in_stacks[stack->caller];
+    }
+    return (struct function_calls){in_locations, in_stacks};
 }
 
-/* The same for each stack. */
-static uint32_t *find_in_stacks(const struct profile *profile, const uint32_t *in_locations)
+void function_calls_deinit(struct function_calls *calls)
 {
-    uint32_t *found = xcalloc(profile->stacks.count, sizeof(*found));
-
-    for (size_t id = 1; id < profile->stacks.count; id++) {
-        const struct stack *stack = &profile->stacks.items[id];
-        uint32_t here = in_locations[profile->frames.items[stack->frame].location];
-
-        found[id] = here ? here : found[stack->caller];
-    }
-    return found;
+    free(calls->in_locations);
+    free(calls->in_stacks);
 }
 
 static int compare_lines(const void *a, const void *b)
@@ -49,15 +49,21 @@ static bool is_hotter(const struct hot_line *line, const struct hot_line *other)
 void line_heat_measure(struct live_tree *tree, uint32_t function, struct line_heat *heat)
 {
     const struct profile *profile = tree->profile;
-    SCOPED_FREE uint32_t *in_locations = find_in_locations(profile, function);
-    SCOPED_FREE uint32_t *in_stacks = find_in_stacks(profile, in_locations);
+    SCOPED_FREE bool *is_wanted = xcalloc(profile->functions.count, sizeof(bool));
+
+    is_wanted[function] = true;
+
+    CLEANUP(function_calls_deinit)
+    struct function_calls calls = function_calls_find(profile, is_wanted);
     CLEANUP(row_index_deinit) struct row_index index = {0};
 
     heat->lines.count = 0;
     heat->hottest = (struct hot_line){0};
     for (size_t i = 0; i < tree->placements.count; i++) {
         const struct placement *placement = &tree->placements.items[i];
-        uint32_t found = in_stacks[tree->tally->entries.items[i].stack];
+        uint32_t stack = calls.in_stacks[tree->tally->entries.items[i].stack];
+        uint32_t found =
+            calls.in_locations[profile->frames.items[profile->stacks.items[stack].frame].location];
 
         if (!found || !placement->shown)
             continue;

@@ -3,6 +3,16 @@
 
 #include "service/live_tree.h"
 
+/* Where some functions are running or calling. 0 stands for nowhere. */
+struct function_calls {
+    uint32_t *in_locations; /* the innermost location of each chain of inlining that is in one */
+    uint32_t *in_stacks;    /* the innermost part of each stack whose frame has such a location */
+};
+
+/* `is_wanted` is by function. */
+struct function_calls function_calls_find(const struct profile *profile, const bool *is_wanted);
+void function_calls_deinit(struct function_calls *calls);
+
 struct hot_line {
     uint32_t file;
     uint32_t line; /* 0 for code with no line */

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const size_t SOURCE_SIZE_LIMIT = 16 * MIB;
@@ -158,4 +159,58 @@ struct error *source_text_load(struct source_text *text, const char *path,
         VECTOR_PUSH(&text->lines, line);
     }
     return NULL;
+}
+
+struct error *source_places_check(const struct source_places *places)
+{
+    for (size_t i = 0; i < places->path_map_count; i++) {
+        const char *map = places->path_maps[i];
+
+        if (!strchr(map, '=') || *map == '=')
+            return error_usage("--path-map takes FROM=TO, not '%s'", map);
+    }
+    for (size_t i = 0; i < places->folder_count; i++) {
+        struct stat status;
+        int number = stat(places->folders[i], &status) != 0 ? errno : 0;
+
+        if (number || !S_ISDIR(status.st_mode))
+            return error_system(number ? number : ENOTDIR, "cannot use --source-dir %s",
+                                places->folders[i]);
+    }
+    return NULL;
+}
+
+/* NULL unless there is a regular file there. */
+static char *existing_file(const char *folder, const char *rest)
+{
+    bool needs_slash = *folder && *rest && !text_ends_with(folder, "/");
+    SCOPED_FREE char *path = xasprintf("%s%s%s", folder, needs_slash ? "/" : "", rest);
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? TAKE(path) : NULL;
+}
+
+static char *find_source(const char *path, const struct source_places *places)
+{
+    char *found = NULL;
+
+    for (size_t i = 0; !found && i < places->path_map_count; i++) {
+        const char *map = places->path_maps[i];
+        const char *rest = below(path, map, strcspn(map, "="));
+
+        found = rest ? existing_file(strchr(map, '=') + 1, rest) : NULL;
+    }
+    for (const char *end = path; !found && end; end = strchr(end, '/')) {
+        end += strspn(end, "/");
+        for (size_t i = 0; !found && i < places->folder_count; i++)
+            found = existing_file(places->folders[i], end);
+    }
+    return found ? found : xstrdup(path);
+}
+
+struct error *source_text_find(struct source_text *text, const char *path,
+                               const struct source_places *places, char **found_at)
+{
+    *found_at = find_source(path, places);
+    return source_text_load(text, *found_at, NULL, NULL);
 }

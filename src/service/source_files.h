@@ -31,3 +31,17 @@ struct source_text {
 struct error *source_text_load(struct source_text *text, const char *path,
                                const struct file_view *view, const char *strip) MUST_CHECK;
 void source_text_deinit(struct source_text *text);
+
+/* Where source may have gone since the build. */
+struct source_places {
+    const char *const *folders;
+    size_t folder_count;
+    const char *const *path_maps; /* "FROM=TO" */
+    size_t path_map_count;
+};
+
+struct error *source_places_check(const struct source_places *places) MUST_CHECK;
+/* Tries each map, each folder with ever shorter ends of `path`, and then `path` itself. The caller
+ * frees `*found_at`. */
+struct error *source_text_find(struct source_text *text, const char *path,
+                               const struct source_places *places, char **found_at) MUST_CHECK;

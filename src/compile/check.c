@@ -2,7 +2,8 @@
 #include "compile/checker.h"
 
 enum {
-    ROUND_LIMIT = 2000
+    ROUND_LIMIT = 2000,
+    REVISION_LIMIT = 32, /* types that depend on each other's sizes could alternate for ever */
 };
 
 struct meaning *annotate(struct checker *checker, struct node *node)
@@ -204,10 +205,36 @@ static struct error *run_round(struct checker *checker)
     checker->warnings.size = checker->node_count = checker->named_parameters.count = 0;
     checker->unresolved = NULL;
     checker->has_changed = checker->has_undecided = false;
+    VECTOR_EACH (variable, &checker->variables)
+        (*variable)->stores = (struct stores){0};
+    VECTOR_EACH (use, &checker->maps)
+        (*use)->keys = (*use)->values = (struct stores){0};
     VECTOR_EACH (instance, &checker->instances)
         check_instance(checker, instance);
     checker->may_decide = false;
     return checker->has_hit_limit ? TAKE(checker->error) : split_instances(checker);
+}
+
+static void revise(struct checker *checker, const struct type **held, struct stores stores)
+{
+    if (stores.type && !stores.disagree &&
+        type_join(checker->arena, stores.type, *held) != stores.type) {
+        *held = stores.type;
+        checker->has_changed = true;
+    }
+}
+
+/* Takes back what only earlier rounds stored, such as a pointer to a variable that has since
+ * widened. Returns whether there was any. */
+static bool revise_types(struct checker *checker)
+{
+    VECTOR_EACH (variable, &checker->variables)
+        revise(checker, &(*variable)->type, (*variable)->stores);
+    VECTOR_EACH (use, &checker->maps) {
+        revise(checker, &(*use)->map.key, (*use)->keys);
+        revise(checker, &(*use)->map.value, (*use)->values);
+    }
+    return checker->has_changed;
 }
 
 /* What is read or stepped, but never set, starts as the integer 0. So does a map that only a
@@ -232,10 +259,16 @@ static bool assume_integers(struct checker *checker)
 
 struct error *check_script(struct checker *checker)
 {
+    int revisions = 0;
+
     for (int round = 0; round < ROUND_LIMIT; round++) {
         TRY(run_round(checker));
         if (checker->has_changed)
             continue;
+        if (revisions < REVISION_LIMIT && revise_types(checker)) {
+            revisions++;
+            continue;
+        }
         checker->may_decide = checker->has_undecided;
         if (checker->may_decide)
             continue;

@@ -54,7 +54,7 @@ void check_key(struct checker *checker, struct map_use *map, struct node *key)
     if (held && held->size == 8 && type->size == 8 && is_number(held) && is_number(type) &&
         (held->kind == TYPE_POINTER || type->kind == TYPE_POINTER))
         return;
-    if (!widen(checker, &map->map.key, stored_type(checker, type, STORAGE_KEY)))
+    if (!note_store(checker, &map->keys, &map->map.key, stored_type(checker, type, STORAGE_KEY)))
         reject(checker, key,
                "Argument mismatch for %s: trying to access with arguments: '%s' when map expects "
                "arguments: '%s'",
@@ -106,7 +106,7 @@ void store_in_map(struct checker *checker, const struct node *node, struct map_u
         return;
     if (type->kind == TYPE_VOID)
         reject(checker, node, "Value 'void' cannot be assigned to a map.");
-    else if (!widen(checker, &map->map.value, stored_type(checker, type, STORAGE_MEMORY)))
+    else if (!note_store(checker, &map->values, &map->map.value, stored_type(checker, type, STORAGE_MEMORY)))
         reject(checker, node,
                "Type mismatch for %s: trying to assign value of type '%s' when map already has a "
                "type '%s'",

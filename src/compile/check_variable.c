@@ -46,6 +46,14 @@ bool widen(struct checker *checker, const struct type **held, const struct type 
     return joined != NULL;
 }
 
+bool note_store(struct checker *checker, struct stores *stores, const struct type **held,
+                const struct type *type)
+{
+    stores->type = stores->type ? type_join(checker->arena, stores->type, type) : type;
+    stores->disagree |= !stores->type;
+    return widen(checker, held, type);
+}
+
 /* Without the mark that keeps a macro's variables apart. */
 static const char *shown_name(struct checker *checker, const char *name)
 {
@@ -196,7 +204,7 @@ void store_in_variable(struct checker *checker, struct node *target, const struc
                                                                        : STORAGE_REGISTER);
     if (variable->has_fixed_type
             ? !variable->type || fits_declaration(checker, variable->type, type, source)
-            : widen(checker, &variable->type, type))
+            : note_store(checker, &variable->stores, &variable->type, type))
         return;
     reject(checker, source ? source : target,
            "Type mismatch for %s: trying to assign value of type '%s' when variable already has a "

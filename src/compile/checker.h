@@ -16,9 +16,16 @@ enum {
     UNROLL_LIMIT = 100,
 };
 
+/* What one round stores somewhere. Earlier rounds may have stored types that were not final. */
+struct stores {
+    const struct type *type;
+    bool disagree;
+};
+
 struct variable {
     const char *name;
     const struct type *type;
+    struct stores stores;
     struct span span;
     unsigned loop_depth;
     bool is_declared; /* by `let` or `for` */
@@ -36,6 +43,7 @@ struct map_use {
     struct span span;                 /* of its first use */
     const struct map_declaration *declaration;
     const struct node *shaping_call; /* the aggregation that gave it its buckets */
+    struct stores keys, values;
     bool has_key;
     bool is_used_bare;
     bool is_accessed; /* and not just printed or cleared */
@@ -226,6 +234,9 @@ const struct type *stored_type(struct checker *checker, const struct type *type,
                                enum storage storage);
 /* Widens `*held` so that it can hold `type` too. Returns false if nothing can. */
 bool widen(struct checker *checker, const struct type **held, const struct type *type);
+/* The same, for one of the script's own stores. */
+bool note_store(struct checker *checker, struct stores *stores, const struct type **held,
+                const struct type *type);
 struct variable *declare_variable(struct checker *checker, struct node *node, bool is_explicit);
 const struct type *check_variable(struct checker *checker, struct node *node);
 void store_in_variable(struct checker *checker, struct node *target, const struct type *type,

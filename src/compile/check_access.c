@@ -171,7 +171,7 @@ const struct type *check_dereference(struct checker *checker, struct node *node)
     if (operand->meaning && meaning(operand)->arguments.items)
         return fold_to(checker, node, operand); /* `args` was once a pointer */
     if (type->kind == TYPE_INTEGER)
-        return type->element ? type->element : type_integer(8, false);
+        return type_integer(8, false);
     if (type->kind != TYPE_POINTER)
         return reject(checker, node, "Can not dereference type '%s'. It is not a pointer.",
                       NAME_OF(type));

@@ -106,7 +106,8 @@ void store_in_map(struct checker *checker, const struct node *node, struct map_u
         return;
     if (type->kind == TYPE_VOID)
         reject(checker, node, "Value 'void' cannot be assigned to a map.");
-    else if (!note_store(checker, &map->values, &map->map.value, stored_type(checker, type, STORAGE_MEMORY)))
+    else if (!note_store(checker, &map->values, &map->map.value,
+                         stored_type(checker, type, STORAGE_MEMORY)))
         reject(checker, node,
                "Type mismatch for %s: trying to assign value of type '%s' when map already has a "
                "type '%s'",

@@ -74,6 +74,7 @@ struct meaning {
     bool skips_macros;               /* a name */
     bool is_from_c;
     bool is_context;       /* `ctx`, cast or not */
+    bool is_relative;      /* a uaddr(): `number` counts from the probed address */
     bool is_unused;        /* a statement */
     bool also_clears;      /* a print() */
     bool is_done_by_print; /* a clear() */

@@ -61,15 +61,38 @@ static struct token skip_group(struct parser *parser, struct token token)
     return parser->token;
 }
 
-/* definition = "typedef" ... ";"
+static bool is_on_one_line(const struct parser *parser, struct token first, struct token second)
+{
+    return !memchr(parser->source->text + first.end, '\n', second.start - first.end);
+}
+
+/* After a typedef's braces, a name on a new line or a probe shows that the semicolon was left out.
+ */
+static bool ends_typedef(struct parser *parser, struct token last)
+{
+    static const char *const decorations[] = {"__attribute__", "const", "volatile"};
+    struct token next = parser_peek(parser, last), after = parser_peek(parser, next);
+
+    for (size_t i = 0; i < COUNT_OF(decorations); i++)
+        if (token_is(parser->source, last, decorations[i]) ||
+            token_is(parser->source, next, decorations[i]))
+            return false;
+    return last.kind == TOKEN_WORD && next.kind == TOKEN_WORD &&
+           (!is_on_one_line(parser, last, next) || token_is(parser->source, after, "{") ||
+            token_is(parser->source, after, ":"));
+}
+
+/* definition = "typedef" ... (";" | "{" ... "}" ... NAME)
  *            | ("struct" | "union" | "enum") ... (";" | "{" ... "}" { attribute } [ ";" ]) */
 static struct span rule_definition(struct parser *parser, bool *lacks_semicolon)
 {
     const struct source *source = parser->source;
     bool ends_at_brace = !parser_at(parser, "typedef");
+    bool has_braces = false;
     struct token last = parser->token;
 
-    while (!token_is(source, last, ";") && !(ends_at_brace && token_is(source, last, "}"))) {
+    while (!token_is(source, last, ";") &&
+           !(has_braces && (ends_at_brace || ends_typedef(parser, last)))) {
         last = parser_peek(parser, last);
         if (last.kind == TOKEN_END) {
             parser_fail(parser,
@@ -77,6 +100,7 @@ static struct span rule_definition(struct parser *parser, bool *lacks_semicolon)
             break;
         }
         last = skip_group(parser, last);
+        has_braces |= token_is(source, last, "}");
     }
     while (token_is(source, parser_peek(parser, last), "__attribute__") &&
            token_is(source, parser_peek(parser, parser_peek(parser, last)), "("))

@@ -188,10 +188,22 @@ bool type_equal(const struct type *a, const struct type *b)
     return same_fields(a, b);
 }
 
+static const struct type *without_names(const struct type *type)
+{
+    if (!type->enumerators)
+        return type;
+    if (type->is_flexible)
+        return type_of_literal(INT64_MAX, false);
+    return type_integer(type->size, type->is_signed);
+}
+
 static const struct type *join_integers(const struct type *a, const struct type *b)
 {
     unsigned size = a->size > b->size ? a->size : b->size;
 
+    /* What also holds plain numbers is not printed by an enum's names. */
+    if (!a->enumerators != !b->enumerators)
+        return join_integers(without_names(a), without_names(b));
     if (a->is_flexible && b->is_flexible)
         return a->size == size ? a : b;
     if (a->is_flexible || b->is_flexible || a->is_signed == b->is_signed) {

@@ -102,26 +102,29 @@ static const struct type *check_uaddr(struct checker *checker, struct node *call
     if (error)
         return reject_with(checker, call, error);
 
-    /* An integer in arithmetic, and a pointer to the symbol's width under a `*`. */
-    struct type *type = type_variant(checker->arena, uint64_type());
+    bool is_narrow = symbol.size == 1 || symbol.size == 2 || symbol.size == 4;
+    const struct type *type =
+        type_pointer(checker->arena, type_integer(is_narrow ? (unsigned)symbol.size : 8, false));
 
-    type->element = type_integer(
-        symbol.size == 1 || symbol.size == 2 || symbol.size == 4 ? (unsigned)symbol.size : 8,
-        false);
-    if (!symbol.is_relocated)
-        return fold_typed(checker, call, symbol.address, type);
+    if (!symbol.is_relocated) {
+        meaning(call)->number = symbol.address;
+        return type;
+    }
     if (current_point(checker)->kind == PROBE_URETPROBE &&
         !target->has_feature(target->self, FEATURE_UPROBE_FUNCTION))
         return reject(checker, call,
                       "In a uretprobe, this kernel cannot tell where the file was loaded");
     checker->instance->needs_own_point = true;
     meaning(call)->number = symbol.address - symbol.probe_address;
+    meaning(call)->is_relative = true;
     return type;
 }
 
 static ir_value compute_uaddr(struct emitter *emitter, const struct node *call)
 {
-    return COMPUTE(ADD, emit_probe_address(emitter), NUMBER(meaning(call)->number));
+    ir_value number = NUMBER(meaning(call)->number);
+
+    return meaning(call)->is_relative ? COMPUTE(ADD, emit_probe_address(emitter), number) : number;
 }
 
 static const struct type *check_cgroupid(struct checker *checker, struct node *call)

@@ -58,8 +58,7 @@ static void print_part(const struct page *page, const struct annotation *annotat
     SCOPED_TABLE(table, {"Self", .is_figure = true}, {"Total", .is_figure = true},
                  {"Line", .is_figure = true}, {"Source", .share = 1});
     const char *file = part->found_at ? part->found_at : *part->file ? part->file : "Unknown file";
-    SCOPED_FREE char *title =
-        part->is_inlined ? xasprintf("%s: %s, inlined", file, part->function) : xstrdup(file);
+    SCOPED_BUFFER(title);
     uint32_t previous = 0;
 
     VECTOR_EACH (line, &part->lines) {
@@ -73,8 +72,11 @@ static void print_part(const struct page *page, const struct annotation *annotat
         add_source(&table, line);
         previous = line->number;
     }
+    buffer_printf(&title, "%s%s", file, *part->file && !part->found_at ? " (no source)" : "");
+    if (part->is_inlined)
+        buffer_printf(&title, ": %s, inlined", part->function);
     page_blank_line(page);
-    page_line(page, INK_STRONG, title);
+    page_line(page, INK_STRONG, buffer_string(&title));
     page_table(page, &table);
 }
 

@@ -1,5 +1,7 @@
 #include "format/diff.h"
 
+#include "format/naming_gaps.h"
+
 #define NAME_OF(name) #name,
 #define ADDRESS_OF(name) &diff_format_##name,
 
@@ -20,16 +22,29 @@ static void pass_on_with_name(void *context, const char *sentence)
     named->sink(named->context, whole);
 }
 
+static void describe_side(const struct diff_side *side, caveat_sink *sink, void *context)
+{
+    const struct tally *tally = side->report.tally;
+    struct named_sink named = {side->name, sink, context};
+    SCOPED_NAMING_GAPS(gaps, tally);
+    SCOPED_FREE char *unnamed = xasprintf("%s has no name; the text report says why",
+                                          figure_share(gaps.weight, tally_weight(tally)).text);
+
+    describe_other_events(&side->report, pass_on_with_name, &named);
+    describe_caveats(&side->report, pass_on_with_name, &named);
+    describe_truncation(&side->report, pass_on_with_name, &named);
+    if (gaps.count)
+        pass_on_with_name(&named, unnamed);
+}
+
 void describe_diff_caveats(const struct diff_report *report, caveat_sink *sink, void *context)
 {
     const struct profile *shared = report->difference.profile;
 
     VECTOR_EACH (notice, &shared->notices)
         sink(context, profile_text(shared, *notice));
-    describe_all_caveats(&report->before.report, pass_on_with_name,
-                         &(struct named_sink){report->before.name, sink, context});
-    describe_all_caveats(&report->after.report, pass_on_with_name,
-                         &(struct named_sink){report->after.name, sink, context});
+    describe_side(&report->before, sink, context);
+    describe_side(&report->after, sink, context);
 }
 
 static void add_side(struct heading *heading, const char *lead, const struct diff_side *side)

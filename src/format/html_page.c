@@ -60,7 +60,7 @@ void html_begin(struct buffer *out, const struct heading *heading)
     VECTOR_EACH (line, &heading->lines)
         append_element(out, "<p>", *line, "</p>\n");
     VECTOR_EACH (note, &heading->notes)
-        append_element(out, "<p class=\"note\">Note: ", *note, "</p>\n");
+        append_element(out, "<details><summary>", *note, "</summary></details>\n");
     buffer_append_string(out, "</header>\n<main>\n"
                               "<section id=\"graph\" tabindex=\"0\" aria-label=\"Flame graph\">\n");
 }

@@ -57,7 +57,7 @@
       decorate(row);
       body.append(row);
     }
-    find("#count").textContent = `Showing ${part} of ${whole}`;
+    find("#count").textContent = `Showing ${part} of ${whole} functions`;
     find("#more").hidden = shown.length === found.length;
   }
 

@@ -161,7 +161,7 @@ void describe_selection(const struct tally *tally, struct buffer *out)
     uint32_t event = tally_event(tally).name;
 
     buffer_printf(out, "%s sample%s", figure_count(tally->samples).text, plural(tally->samples));
-    if (event)
+    if (event && strcmp(profile_text(tally->profile, event), "samples") != 0)
         buffer_printf(out, " of %s", profile_text(tally->profile, event));
     if (selection->thread)
         buffer_printf(out, " in thread %s", selection->thread);

@@ -78,6 +78,18 @@ static struct observed_share observe_total(const struct side *side, uint32_t fun
     return observe(side, side->weights[function].total, side->squared[function].total);
 }
 
+/* If nothing changed, heavy samples are as likely in the run that happened to have none. */
+static struct share_pair pair_up(const struct difference *difference, struct observed_share before,
+                                 struct observed_share after)
+{
+    double count_before = (double)difference->before->samples;
+    double count_after = (double)difference->after->samples;
+    double worth = fmin(before.samples / count_before, after.samples / count_after);
+
+    return (struct share_pair){{before.share, worth * count_before},
+                               {after.share, worth * count_after}};
+}
+
 static struct share_change judge(struct share_pair pair, double spread, double deviations)
 {
     return (struct share_change){pair.before.share, pair.after.share,
@@ -87,12 +99,12 @@ static struct share_change judge(struct share_pair pair, double spread, double d
 struct share_change difference_judge(const struct difference *difference, uint64_t before,
                                      uint64_t after, double deviations)
 {
-    struct share_pair pair = {
-        {(double)before / (double)tally_weight(difference->before), difference->samples_before},
-        {(double)after / (double)tally_weight(difference->after), difference->samples_after},
-    };
+    struct observed_share earlier = {(double)before / (double)tally_weight(difference->before),
+                                     difference->samples_before};
+    struct observed_share later = {(double)after / (double)tally_weight(difference->after),
+                                   difference->samples_after};
 
-    return judge(pair, difference->spread, deviations);
+    return judge(pair_up(difference, earlier, later), difference->spread, deviations);
 }
 
 static int rank_of(const struct function_change *row)
@@ -122,14 +134,14 @@ static void judge_functions(struct difference *difference, const struct side *be
     SCOPED_VECTOR(struct share_pair) selves = {0};
 
     VECTOR_EACH (row, &difference->functions)
-        VECTOR_PUSH(&selves, (struct share_pair){observe_self(before, row->function),
-                                                 observe_self(after, row->function)});
+        VECTOR_PUSH(&selves, pair_up(difference, observe_self(before, row->function),
+                                     observe_self(after, row->function)));
     difference->spread =
         fmax(difference->spread, noise_estimate_spread(selves.items, selves.count));
     for (size_t i = 0; i < selves.count; i++) {
         struct function_change *row = &difference->functions.items[i];
-        struct share_pair total = {observe_total(before, row->function),
-                                   observe_total(after, row->function)};
+        struct share_pair total = pair_up(difference, observe_total(before, row->function),
+                                          observe_total(after, row->function));
 
         row->self = judge(selves.items[i], difference->spread, deviations);
         row->total = judge(total, difference->spread, deviations);

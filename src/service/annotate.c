@@ -186,21 +186,14 @@ static const char *doubt_about(const struct annotated_part *part, const struct s
     return NULL;
 }
 
-static void add_source(struct annotation *annotation, struct annotated_part *part,
-                       const struct annotation_request *request)
+static struct error *add_source(struct annotation *annotation, struct annotated_part *part,
+                                const struct annotation_request *request)
 {
     CLEANUP(source_text_deinit) struct source_text source = {0};
     SCOPED_FREE char *found_at = NULL;
     struct arena *texts = &annotation->texts;
-    struct error *error = source_text_find(&source, part->file, &request->places, &found_at);
 
-    if (error) {
-        add_notice(annotation,
-                   arena_printf(texts, "%s; --source-dir DIR or --path-map FROM=TO can find it",
-                                error->message));
-        error_free(error);
-        return;
-    }
+    TRY(source_text_find(&source, part->file, &request->places, &found_at));
     part->found_at = arena_strdup(texts, found_at);
 
     const char *doubt = doubt_about(part, &source, annotation->report.profile);
@@ -209,13 +202,35 @@ static void add_source(struct annotation *annotation, struct annotated_part *par
         add_notice(annotation,
                    arena_printf(texts, "%s %s, so its lines may have moved", found_at, doubt));
     add_text(annotation, part, &source, request->context);
+    return NULL;
+}
+
+static void add_sources(struct annotation *annotation, const struct annotation_request *request)
+{
+    bool has_files = false;
+    bool has_failed = false;
+
+    VECTOR_EACH (part, &annotation->parts) {
+        struct error *error = *part->file ? add_source(annotation, part, request) : NULL;
+
+        if (error && !has_failed)
+            add_notice(annotation,
+                       arena_printf(
+                           &annotation->texts,
+                           "%s; --source-dir DIR or --path-map FROM=TO finds source that has moved",
+                           error->message));
+        has_files |= *part->file != '\0';
+        has_failed |= failed(error);
+    }
+    if (!has_files)
+        add_notice(annotation, "the profile has no lines for this function; record a build with "
+                               "-g, or give its debug files with --debug-dir DIR");
 }
 
 struct error *annotation_init(struct annotation *annotation, struct analysis *analysis,
                               const struct annotation_request *request)
 {
     struct annotator annotator = {annotation, .profile = &analysis->profile};
-    bool has_files = false;
 
     *annotation = (struct annotation){.report = analysis_report(analysis)};
     TRY(find_function(analysis, request->function, request->object, &annotator.function));
@@ -225,15 +240,7 @@ struct error *annotation_init(struct annotation *annotation, struct analysis *an
     divide_into_parts(&annotator);
     VECTOR_FREE(&annotator.lines);
     row_index_deinit(&annotator.index);
-
-    VECTOR_EACH (part, &annotation->parts) {
-        if (*part->file)
-            add_source(annotation, part, request);
-        has_files |= *part->file != '\0';
-    }
-    if (!has_files)
-        add_notice(annotation, "the profile has no lines for this function; record a build with "
-                               "-g, or give its debug files with --debug-dir DIR");
+    add_sources(annotation, request);
     return NULL;
 }
 

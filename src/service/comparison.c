@@ -82,25 +82,13 @@ static struct error *check_not_empty(struct compared_profile side)
         "record for longer, or widen the filters");
 }
 
-static void add_notices(struct matching *matching, struct compared_profile before,
-                        struct compared_profile after)
+static void note_event_names(struct profile *shared, const char *before, const char *after)
 {
-    struct profile *shared = &matching->profile;
+    SCOPED_FREE char *notice =
+        xasprintf("events '%s' and '%s' are taken to be the same", before, after);
 
-    if (strcmp(event_name(before.analysis), event_name(after.analysis)) != 0) {
-        SCOPED_FREE char *notice =
-            xasprintf("'%s' and '%s' are taken to be the same event", event_name(before.analysis),
-                      event_name(after.analysis));
-
+    if (strcmp(before, after) != 0)
         profile_add_notice(shared, notice);
-    }
-    if (matching->old_thread_name) {
-        SCOPED_FREE char *notice = xasprintf("threads '%s' and '%s' are taken to be the same",
-                                             profile_text(shared, matching->old_thread_name),
-                                             profile_text(shared, matching->new_thread_name));
-
-        profile_add_notice(shared, notice);
-    }
 }
 
 struct error *comparison_init(struct comparison *comparison, struct compared_profile before,
@@ -116,7 +104,7 @@ struct error *comparison_init(struct comparison *comparison, struct compared_pro
     TRY(check_not_empty(after));
     TRY(check_events(before, after));
     matching_init(matching, before.analysis, after.analysis);
-    add_notices(matching, before, after);
+    note_event_names(&matching->profile, event_name(before.analysis), event_name(after.analysis));
     difference_init(&comparison->report.difference, &matching->profile, &matching->before,
                     &matching->after, least_spread);
     return NULL;

@@ -9,8 +9,8 @@
 enum {
     BEFORE = 1,
     AFTER = 2,
-    /* With this many different stacks, the rarest was almost surely seen once. */
     MANY_STACKS = 20,
+    IMPLAUSIBLE_COUNT = 10000,
 };
 
 /* Names, and on which sides each was seen. */
@@ -39,7 +39,7 @@ struct translation {
     uint32_t *stacks;  /* by stack; 0 until it is known */
 };
 
-static void find_renaming(struct name_sides *names)
+static void find_renaming(struct profile *shared, struct name_sides *names, const char *kind)
 {
     uint32_t last[(BEFORE | AFTER) + 1] = {0};
     size_t counts[(BEFORE | AFTER) + 1] = {0};
@@ -48,10 +48,16 @@ static void find_renaming(struct name_sides *names)
         last[entry->number] = (uint32_t)entry->key;
         counts[entry->number]++;
     }
-    if (counts[BEFORE] == 1 && counts[AFTER] == 1) {
-        names->old_name = last[BEFORE];
-        names->new_name = last[AFTER];
-    }
+    if (counts[BEFORE] != 1 || counts[AFTER] != 1)
+        return;
+    names->old_name = last[BEFORE];
+    names->new_name = last[AFTER];
+
+    SCOPED_FREE char *notice =
+        xasprintf("%s '%s' and '%s' are taken to be the same", kind,
+                  profile_text(shared, last[BEFORE]), profile_text(shared, last[AFTER]));
+
+    profile_add_notice(shared, notice);
 }
 
 static const char *renamed(const struct matcher *matcher, const struct name_sides *names,
@@ -214,21 +220,26 @@ static uint32_t translate_stack(struct translation *translation, uint32_t stack)
     return translation->stacks[stack];
 }
 
-/* Folded stacks often hold periods and call them samples. Taken at their word, they would seem free
- * of noise. */
-static uint64_t least_weight_of_a_sample(const struct analysis *side)
+static int compare_counts(const void *left, const void *right)
 {
-    uint64_t least = UINT64_MAX;
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* Folded stacks often hold periods and call them samples, and would then seem free of noise. Among
+ * many real stacks the rarer ones were seen about once, so their counts give the period. */
+static uint64_t counts_per_sample(const struct analysis *side)
+{
+    SCOPED_VECTOR(uint64_t) counts = {0};
 
     if (side->has_times || side->tally.entries.count < MANY_STACKS)
         return 1;
-    VECTOR_EACH (entry, &side->tally.entries) {
-        uint64_t weight = tally_weight_of(&side->tally, entry);
+    VECTOR_EACH (entry, &side->tally.entries)
+        VECTOR_PUSH(&counts, entry->samples);
+    VECTOR_SORT(&counts, compare_counts);
 
-        if (weight && weight < least)
-            least = weight;
-    }
-    return least;
+    uint64_t rare = counts.count ? counts.items[counts.count / 4] : 1;
+
+    return rare >= IMPLAUSIBLE_COUNT ? rare : 1;
 }
 
 /* The new tally has the weights as its periods, and may hold a stack more than once. */
@@ -236,22 +247,21 @@ static void translate(struct matcher *matcher, struct analysis *side, struct tal
 {
     SCOPED_FREE uint32_t *stacks = xcalloc(side->profile.stacks.count, sizeof(*stacks));
     struct translation translation = {matcher, &side->profile, .stacks = stacks};
-    double least = (double)least_weight_of_a_sample(side);
+    uint64_t per_sample = counts_per_sample(side);
 
     tally_init(tally, matcher->shared, (struct selection){.weighting = WEIGHT_PERIOD});
-    tally->samples = side->tally.samples;
+    tally->samples = side->tally.samples / per_sample;
     tally->period = tally_weight(&side->tally);
     VECTOR_EACH (entry, &side->tally.entries) {
         const struct thread *thread = &side->profile.threads.items[entry->thread];
         uint32_t name = profile_string(matcher->shared, thread_name(&side->profile, thread));
+        double squares =
+            tally_sums_periods(&side->tally) ? entry->squared_periods : (double)entry->samples;
         struct tally_entry restated = {
             translate_stack(&translation, entry->stack),
             profile_thread(matcher->shared, 0, 0, renamed(matcher, &matcher->threads, name)),
-            entry->samples, tally_weight_of(&side->tally, entry), entry->squared_periods};
+            entry->samples, tally_weight_of(&side->tally, entry), squares * (double)per_sample};
 
-        if (!tally_sums_periods(&side->tally) ||
-            restated.squared_periods < least * (double)restated.period)
-            restated.squared_periods = least * (double)restated.period;
         VECTOR_PUSH(&tally->entries, restated);
     }
     map_deinit(&translation.frames);
@@ -266,10 +276,8 @@ void matching_init(struct matching *matching, struct analysis *before, struct an
     survey_builds_and_threads(&matcher, after, AFTER);
     survey_unnamed_code(&matcher, &before->profile, BEFORE);
     survey_unnamed_code(&matcher, &after->profile, AFTER);
-    find_renaming(&matcher.files);
-    find_renaming(&matcher.threads);
-    matching->old_thread_name = matcher.threads.old_name;
-    matching->new_thread_name = matcher.threads.new_name;
+    find_renaming(matcher.shared, &matcher.files, "files");
+    find_renaming(matcher.shared, &matcher.threads, "threads");
     translate(&matcher, after, &matching->after);
     translate(&matcher, before, &matching->before);
 

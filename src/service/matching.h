@@ -7,14 +7,11 @@
 
 #include "service/analysis.h"
 
-/* It may not move. */
+/* It may not move. What was taken to have been renamed is in the profile's notices. */
 struct matching {
     struct profile profile;
     struct tally before;
     struct tally after;
-    /* Ids of strings, when all that sets the threads apart is one name. Otherwise 0. */
-    uint32_t old_thread_name;
-    uint32_t new_thread_name;
 };
 
 void matching_init(struct matching *matching, struct analysis *before, struct analysis *after);

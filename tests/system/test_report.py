@@ -141,7 +141,7 @@ def test_empty_selection_says_so(sample, form):
         (["reprot"], 2, "did you mean 'report'?"),
         (["help", "nothing"], 2, "unknown command"),
         (["report", "--fromat", "svg"], 2, "did you mean --format?"),
-        (["report", "--format", "png"], 2, "text, json, folded or svg"),
+        (["report", "--format", "png"], 2, "text, json, folded, svg, html, pprof"),
         (["report", "--format"], 2, "needs a value"),
         (["report", "-x"], 2, "unknown option -x"),
         (["report", "--top", "0"], 2, "from 1 to"),

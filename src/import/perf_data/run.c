@@ -163,7 +163,8 @@ static void read_command_line(struct perf_run *run, struct reader content)
 
         buffer_printf(&line, "%s%s", line.size ? " " : "", line.size ? word : "perf");
     }
-    profile_set_property(run->import->profile, "target", buffer_string(&line));
+    if (strchr(buffer_string(&line), ' '))
+        profile_set_property(run->import->profile, "target", buffer_string(&line));
 }
 
 void perf_run_add_feature(struct perf_run *run, uint64_t feature, struct reader content)

@@ -99,8 +99,12 @@ static void parse_task(struct slice text, struct script_header *header)
     if (is_cpu(slice_take_last_word(&before)))
         text = before;
     before = text;
-    if (parse_ids(slice_take_last_word(&before), header))
+    word = slice_take_last_word(&before);
+    if (parse_ids(word, header)) {
+        header->ids = word;
+        header->has_padded_ids = width_of(word, text.text) >= ID_WIDTH;
         text = before;
+    }
     header->name = slice_trim(text);
 }
 
@@ -218,6 +222,14 @@ struct script_header script_header_parse(struct slice line)
     if (!parse_timed(line, &header))
         parse_untimed(line, &header);
     return header;
+}
+
+void script_header_keep_number_in_name(struct script_header *header)
+{
+    if (header->ids.size == 0 || header->has_padded_ids)
+        return;
+    header->name = slice_trim(slice_between(header->name.text, slice_end(header->ids)));
+    header->pid = header->tid = 0;
 }
 
 struct slice script_header_frame(const struct script_header *header)

@@ -11,6 +11,7 @@ static const char NOT_UNDERSTOOD[] = "is neither a sample's header nor one of it
 /* What the start of a file shows about all of it. */
 struct layout {
     enum header_evidence evidence;
+    bool lacks_ids;
     bool has_frames;
     bool has_other_text;
 };
@@ -59,25 +60,32 @@ static bool is_frame(struct slice line)
     return line.size > 0 && is_blank(*line.text) && script_frame_parse(line, &frame);
 }
 
+static void learn_from_line(struct layout *layout, struct slice line)
+{
+    struct script_header header = script_header_parse(line);
+
+    if (*line.text == '#' && header.evidence < HEADER_TIMED)
+        return;
+    layout->has_other_text = true;
+    if (header.evidence > layout->evidence) {
+        layout->evidence = header.evidence;
+        layout->lacks_ids = false;
+    }
+    layout->lacks_ids |= header.evidence == layout->evidence && header.ids.size == 0;
+}
+
 static struct layout find_layout(struct slice start)
 {
     struct slice preview = lines_preview(start);
     struct layout layout = {0};
 
-    for (struct slice line;
-         layout.evidence < HEADER_TIMED && lines_preview_next(&preview, &line);) {
+    for (struct slice line; lines_preview_next(&preview, &line);) {
         if (slice_is(line, COUNTERS_MARK))
             break;
         if (slice_starts_with(line, "\t") && is_frame(line)) {
             layout.has_frames |= line.size > 16;
         } else if (line.size > 0) {
-            enum header_evidence evidence = script_header_parse(line).evidence;
-
-            if (*line.text == '#' && evidence < HEADER_TIMED)
-                continue;
-            layout.has_other_text = true;
-            if (evidence > layout.evidence)
-                layout.evidence = evidence;
+            learn_from_line(&layout, line);
         }
     }
     return layout;
@@ -158,7 +166,7 @@ static bool take_other_record(struct script_reader *reader, const struct script_
     return true;
 }
 
-static struct error *open_sample(struct script_reader *reader, const struct script_header *header,
+static struct error *open_sample(struct script_reader *reader, struct script_header *header,
                                  uint64_t line_number)
 {
     struct import *import = reader->import;
@@ -167,6 +175,8 @@ static struct error *open_sample(struct script_reader *reader, const struct scri
     reader->is_in_counters = false;
     if (take_other_record(reader, header))
         return NULL;
+    if (reader->layout.lacks_ids)
+        script_header_keep_number_in_name(header);
     reader->is_open = true;
     reader->header_line = line_number;
     reader->sample = (struct sample){
@@ -249,8 +259,9 @@ static bool take_source(struct script_reader *reader, struct slice line)
 static void take_leftover(struct script_reader *reader, struct slice line,
                           enum header_evidence evidence)
 {
-    /* Source code, from -F srccode. */
-    if (*line.text == '|' && line.size > 1 && is_digit(line.text[1]))
+    /* From -F srccode, and --show-round-events. */
+    if ((*line.text == '|' && line.size > 1 && is_digit(line.text[1])) ||
+        slice_starts_with(line, "PERF_RECORD_"))
         return;
     if (!reader->is_open && (evidence > HEADER_BARE || reader->layout.evidence == HEADER_BARE)) {
         reject_doubtful(reader);

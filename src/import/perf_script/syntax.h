@@ -35,6 +35,8 @@ enum header_evidence {
 struct script_header {
     enum header_evidence evidence;
     struct slice name;
+    struct slice ids;    /* empty when there are none */
+    bool has_padded_ids; /* as perf prints them. Others may be the end of the name. */
     uint32_t pid;
     uint32_t tid;
     uint64_t time_ns;
@@ -44,5 +46,7 @@ struct script_header {
 };
 
 struct script_header script_header_parse(struct slice line);
+/* For a file whose headers have no ids. */
+void script_header_keep_number_in_name(struct script_header *header);
 /* The frame that ends the header of a sample with no call chain. Empty when there is none. */
 struct slice script_header_frame(const struct script_header *header);

@@ -1,5 +1,12 @@
 add_executable(script_fuzzer EXCLUDE_FROM_ALL fuzz/script_fuzzer.c)
 target_link_libraries(script_fuzzer PRIVATE engine -fsanitize=fuzzer)
+add_custom_target(fuzzers DEPENDS script_fuzzer)
+foreach(format bpftrace folded perf_data perf_script pprof recording)
+  add_executable(${format}_fuzzer EXCLUDE_FROM_ALL fuzz/import_fuzzer.c)
+  target_compile_definitions(${format}_fuzzer PRIVATE IMPORTER=importer_${format})
+  target_link_libraries(${format}_fuzzer PRIVATE engine -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${format}_fuzzer)
+endforeach()
 
 # Each unit/NAME_test.c is a cmocka program. They are built by the target `unit-tests`.
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)

@@ -9,8 +9,19 @@ enum {
 /* A key size of zero stands for rows that are pointers to strings. */
 static const struct row_shape STRING_ROWS = {sizeof(const char *), 0};
 
+/* Stacks, which are by far the most often looked up, have a key of one word. */
+static uint64_t word_of(const void *row)
+{
+    uint64_t word;
+
+    memcpy(&word, row, sizeof(word));
+    return word;
+}
+
 static uint64_t hash_row(struct row_shape shape, const void *row)
 {
+    if (shape.key_size == sizeof(uint64_t))
+        return hash_u64(word_of(row));
     if (shape.key_size)
         return hash_bytes(row, shape.key_size, 0);
 
@@ -21,6 +32,8 @@ static uint64_t hash_row(struct row_shape shape, const void *row)
 
 static bool rows_match(struct row_shape shape, const void *a, const void *b)
 {
+    if (shape.key_size == sizeof(uint64_t))
+        return word_of(a) == word_of(b);
     if (shape.key_size)
         return memcmp(a, b, shape.key_size) == 0;
     return strcmp(*(const char *const *)a, *(const char *const *)b) == 0;

@@ -47,6 +47,7 @@ void named_stack_deinit(struct named_stack *stack)
 {
     VECTOR_FREE(&stack->calls);
     VECTOR_FREE(&stack->levels);
+    VECTOR_FREE(&stack->by_function);
 }
 
 void named_stack_add(struct named_stack *stack, struct named_call call)
@@ -84,23 +85,41 @@ static size_t inline_depth(const struct profile *profile, uint32_t location)
     return depth;
 }
 
+static const struct known_call *look_up(struct named_stack *stack, struct named_call call,
+                                        uint32_t inlined_into)
+{
+    struct profile *profile = stack->import->profile;
+
+    if (call.function >= stack->by_function.count)
+        VECTOR_RESIZE(&stack->by_function, profile->functions.count);
+
+    struct known_call *known = &stack->by_function.items[call.function];
+    struct location location = {.function = call.function,
+                                .file = call.file,
+                                .line = call.line,
+                                .inlined_into = inlined_into};
+
+    if (!known->frame || known->inlined_into != inlined_into || !calls_match(&known->call, &call)) {
+        *known = (struct known_call){.call = call, .inlined_into = inlined_into};
+        known->location = call.kind == FRAME_CUT ? 0 : profile_location(profile, location);
+        known->frame = frame_at(profile, &call, known->location);
+    }
+    return known;
+}
+
 /* An inlined call takes the place of the frame that it is in. */
-static struct named_level level_after(struct profile *profile, struct named_level outer,
+static struct named_level level_after(struct named_stack *stack, struct named_level outer,
                                       struct named_call call)
 {
-    struct named_level level = {.call = call, .caller = outer.stack};
-    struct location location = {.function = call.function, .file = call.file, .line = call.line};
+    struct profile *profile = stack->import->profile;
+    bool is_inside = call.is_inlined && outer.location &&
+                     (outer.call.kind == FRAME_KERNEL) == (call.kind == FRAME_KERNEL) &&
+                     inline_depth(profile, outer.location) < INLINE_DEPTH_LIMIT;
+    const struct known_call *known = look_up(stack, call, is_inside ? outer.location : 0);
+    uint32_t caller = is_inside ? outer.caller : outer.stack;
 
-    if (call.is_inlined && outer.location &&
-        (outer.call.kind == FRAME_KERNEL) == (call.kind == FRAME_KERNEL) &&
-        inline_depth(profile, outer.location) < INLINE_DEPTH_LIMIT) {
-        location.inlined_into = outer.location;
-        level.caller = outer.caller;
-    }
-    if (call.kind != FRAME_CUT)
-        level.location = profile_location(profile, location);
-    level.stack = profile_stack(profile, level.caller, frame_at(profile, &call, level.location));
-    return level;
+    return (struct named_level){call, known->location, caller,
+                                profile_stack(profile, caller, known->frame)};
 }
 
 uint32_t named_stack_finish(struct named_stack *stack)
@@ -121,7 +140,7 @@ uint32_t named_stack_finish(struct named_stack *stack)
     struct named_level level = shared ? VECTOR_LAST(&stack->levels) : (struct named_level){0};
 
     for (; stack->calls.count; stack->calls.count--) {
-        level = level_after(stack->import->profile, level, VECTOR_LAST(&stack->calls));
+        level = level_after(stack, level, VECTOR_LAST(&stack->calls));
         VECTOR_PUSH(&stack->levels, level);
     }
     return level.stack;

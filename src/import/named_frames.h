@@ -32,11 +32,19 @@ struct named_level {
     uint32_t stack;
 };
 
+struct known_call {
+    struct named_call call;
+    uint32_t inlined_into;
+    uint32_t location;
+    uint32_t frame; /* 0 until it is known */
+};
+
 /* Gathers one stack after another. All zeros but for `import` is ready. */
 struct named_stack {
     struct import *import;
     VECTOR(struct named_call) calls;
     bool is_too_deep;
+    VECTOR(struct known_call) by_function; /* the last of each, which saves two look-ups */
 
     /* The stack before, outermost first. The next mostly begins the same way. */
     VECTOR(struct named_level) levels;

@@ -8,8 +8,10 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from keyword import iskeyword
 from pathlib import Path
 
+import importing
 import kernel
 import profilers
 import slowdown
@@ -21,7 +23,7 @@ import workloads
 
 SHORT_SECONDS = 5
 TOOLS = ["bpf", "perf", "peer"]
-MEASUREMENTS = ["short", "long", "compressed", "split", "slowdown", "top", "trace"]
+MEASUREMENTS = ["short", "long", "compressed", "split", "slowdown", "top", "trace", "import"]
 ONE_PROCESS = [name for name in workloads.WORKLOADS if name != "make"]
 PLANS: dict[str, dict[str, object]] = {
     "full": {"rounds": 3, "long_workloads": ONE_PROCESS, "pairs": 500},
@@ -48,6 +50,7 @@ def parse_options() -> argparse.Namespace:
     add_count("--rounds", "of the 5 s runs")
     add_count("--long-rounds", "of the 60 s runs", default=1)
     add_count("--pairs", "of slices, for the slowdown")
+    parser.add_argument("--stackcollapse", type=Path, help="FlameGraph's stackcollapse-perf.pl")
     parser.add_argument("--cache", type=Path, default=Path("build/bench"), help="for inputs")
     parser.set_defaults(**PLANS[parser.parse_args().plan])
     return parser.parse_args()
@@ -74,6 +77,7 @@ class Bench:
         self.peer = find_peer()
         self.hotline = os.environ.get("HOTLINE", "build/hotline")
         self.tracing = tracing.Tracing(self.hotline, self.cache, options.rounds, self.step)
+        self.importing = importing.Importing(self.hotline, self.peer, self.cache, options.rounds)
         self.profilers = [
             profilers.peer(self.peer) if tool == "peer" else profilers.hotline(self.hotline, tool)
             for tool in options.tools
@@ -160,6 +164,11 @@ class Bench:
         with self.step("trace"):
             self.tracing.measure(self.options.trace_parts)
 
+    def import_(self) -> None:
+        for name in importing.WORKLOADS:
+            with self.step(f"import, {name}"):
+                self.importing.measure(name, self.options.stackcollapse)
+
     def conditions(self) -> str:
         processor = kernel.fields("/proc/cpuinfo").get("model name", platform.machine())
         return (
@@ -179,13 +188,15 @@ def main() -> int:
     try:
         for name in MEASUREMENTS:
             if name in options.measure:
-                measurement: Callable[[], None] = getattr(bench, name)
+                measurement: Callable[[], None] = getattr(bench, name + "_" * iskeyword(name))
                 measurement()
     except KeyboardInterrupt:
         bench.failures.append("interrupted")
     failures = [f"**Failed:** {failure}\n" for failure in bench.failures]
     tracer = [bench.tracing.markdown()] if "trace" in options.measure else []
-    text = "\n".join([bench.conditions(), "", tables.markdown(bench.results), *tracer, *failures])
+    imports = [bench.importing.markdown()] if "import" in options.measure else []
+    parts = [tables.markdown(bench.results), *tracer, *imports, *failures]
+    text = "\n".join([bench.conditions(), "", *parts])
     print(text)
     (bench.cache / "results.md").write_text(text)
     return 1 if bench.failures else 0

@@ -42,7 +42,8 @@ def record(perf, *arguments, output="perf.data"):
 
 def counts_from_perf(perf, key):
     """{event: {the key's value: samples}}"""
-    text = perf("report", "--stdio", "--no-children", "-g", "none", "-v", "-F", f"sample,{key}")
+    options = ["--stdio", "--no-children", "-g", "none", "-v", "-F", f"sample,{key}"]
+    text = perf("report", "-i", "perf.data", *options)
     counts = {}
     for line in text.stdout.splitlines():
         if event := re.match(r"# Samples: .* of event '(.*)'", line):
@@ -65,7 +66,7 @@ def test_counts_by_event_thread_and_object_are_those_of_perf_report(
         ours = hotline.open("perf.data").json("--event", event)
         threads = Counter()
         for row in ours["threads"]:
-            threads[str(row["tid"])] += row["samples"]
+            threads[str(row["tid"])] += row["weight"]
         assert threads == by_thread[event]
         objects = {row["path"]: row["self"] for row in ours["objects"] if row["self"]}
         assert sorted(objects.values()) == sorted(by_object[event].values())
@@ -83,7 +84,7 @@ def test_stack_copies_are_unwound_to_the_root(hotline, perf, workload):
 
 def test_frame_pointer_chains_and_the_kernel_are_named_as_perf_names_them(hotline, perf, workdir):
     record(perf, "-g", "dd", "if=/dev/zero", "of=/dev/null", "count=200000")
-    (workdir / "perf.txt").write_text(perf("script").stdout)
+    (workdir / "perf.txt").write_text(perf("script", "-i", "perf.data").stdout)
 
     def in_reads(path):
         return weight(hotline.open(path).through("vfs_read_[k]"))
@@ -111,7 +112,8 @@ def test_another_build_is_reported_and_the_right_one_is_found_elsewhere(
     copy = workdir / "root" / program.relative_to("/")
     copy.parent.mkdir(parents=True)
     shutil.copy(program, copy)
-    write_program(program, as_another_build(program.read_bytes(), 1))
+    program.unlink()  # perf's cache holds a hard link to it
+    write_program(program, as_another_build(copy.read_bytes(), 1))
 
     def report(*options, home="/nonexistent"):
         return hotline.run("report", "perf.data", "-f", "folded", *options, env={"HOME": home})

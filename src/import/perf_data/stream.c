@@ -154,7 +154,8 @@ struct error *perf_stream_read(struct perf_run *run, struct replay *replay, bool
 {
     struct input *input = run->import->input;
     CLEANUP(stream_deinit)
-    struct stream stream = {run, replay, big_endian, .order = {replay_record, replay}};
+    struct stream stream = {run, replay, big_endian,
+                            .order = {.sink = replay_record, .context = replay}};
     uint64_t start = input_offset(input);
     uint64_t whole_until = start;
 

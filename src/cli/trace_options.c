@@ -83,6 +83,9 @@ static struct error *find_choice(const struct trace_option *option, const char *
                                                : " or ",
                       option->choices[i]);
     }
+    if (option->letter == 'f')
+        return error_hint(error_new("Invalid output format \"%s\"", value), "-f takes %s",
+                          buffer_string(&text));
     if (option->letter)
         return error_new("USAGE: -%c takes %s, not '%s'", option->letter, buffer_string(&text),
                          value);

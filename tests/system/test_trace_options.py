@@ -38,7 +38,7 @@ def test_help_lists_every_option_within_80_columns(hotline):
         (["-e"], "-e needs a value"),
         (["--no", "-e", HELLO], "--no is short for several options"),
         (["--unsafe=1", "-e", HELLO], "--unsafe takes no value"),
-        (["-f", "xml", "-e", HELLO], "-f takes 'text', 'json' or 'folded', not 'xml'"),
+        (["-f", "xml", "-e", HELLO], "-f takes 'text', 'json' or 'folded'"),
         (["-B", "some", "-e", HELLO], "-B takes 'line', 'full' or 'none'"),
         (["-d", "ast,llvm", "-e", HELLO], "not 'llvm'"),
         (["--no-feature", "btf", "-e", HELLO], "not 'btf'"),

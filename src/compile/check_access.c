@@ -21,7 +21,13 @@ const struct type *check_compound(struct checker *checker, struct node *node)
     }
     if (!is_known)
         return NULL;
-    return type_compound(checker->arena, is_record ? TYPE_RECORD : TYPE_TUPLE, fields, node->count);
+
+    const struct type *type =
+        type_compound(checker->arena, is_record ? TYPE_RECORD : TYPE_TUPLE, fields, node->count);
+
+    if (type->size > VALUE_SIZE_LIMIT)
+        return reject(checker, node, "A value may have at most %d bytes", VALUE_SIZE_LIMIT);
+    return type;
 }
 
 const struct type *reject_field(struct checker *checker, const struct node *node,
@@ -98,6 +104,10 @@ const struct type *check_field(struct checker *checker, struct node *node)
         meaning(node)->argument = argument;
         return argument->type;
     }
+    /* bpftrace reads the kernel's types as C once a script has any, and then `u8[N]` is no string.
+     */
+    if (field->type->kind == TYPE_STRING && field->type->element && checker->script->c_text_count)
+        return type_array(checker->arena, field->type->element, field->type->size);
     return inherit_trust(checker, field->type, is_trusted);
 }
 

@@ -20,7 +20,7 @@ const struct type *stored_type(struct checker *checker, const struct type *type,
                                enum storage storage)
 {
     bool loses_trust = type->is_trusted && (storage != STORAGE_REGISTER || !is_word(type));
-    bool is_cleaned = type->is_raw && storage == STORAGE_KEY;
+    bool is_cleaned = type->is_raw && !type->element && storage == STORAGE_KEY;
 
     if (storage == STORAGE_KEY && (type->kind == TYPE_TUPLE || type->kind == TYPE_RECORD))
         return stored_fields(checker, type);

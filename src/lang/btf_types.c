@@ -174,9 +174,17 @@ static const struct type *convert_array(struct btf_types *types, const struct bt
 {
     const struct btf_array *array = (const struct btf_array *)(raw + 1);
     const struct type *element = convert(types, array->type, depth + 1);
+    const struct type *type = type_c_array(types->arena, element, array->nelems,
+                                           element->kind == TYPE_INTEGER && element->size == 1);
 
-    return type_c_array(types->arena, element, array->nelems,
-                        element->kind == TYPE_INTEGER && element->size == 1);
+    if (type->kind != TYPE_STRING || element->is_signed ||
+        BTF_INFO_KIND(btf_file_type(types->file, array->type)->info) != BTF_KIND_TYPEDEF)
+        return type;
+
+    struct type *bytes = type_variant(types->arena, type);
+
+    bytes->element = element;
+    return bytes;
 }
 
 static const struct type *make_type(struct btf_types *types, uint32_t id, unsigned depth)

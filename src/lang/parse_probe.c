@@ -1,8 +1,6 @@
 /* Probes. Their names hold paths and wildcards, so they are read as text and not as tokens. */
 #include "lang/parser.h"
 
-#include <ctype.h>
-
 /* Whether a slash after this text belongs to a path, rather than opening a predicate. */
 static bool takes_paths(const char *text, size_t size)
 {
@@ -25,7 +23,7 @@ static uint32_t pattern_end(struct parser *parser)
     uint32_t end = start;
     bool is_path = false;
 
-    while (text[end] && !isspace((unsigned char)text[end]) && !strchr("{},;", text[end])) {
+    while (text[end] && !token_space_size(text + end) && !strchr("{},;", text[end])) {
         if (text[end] == '/' && !is_path) {
             is_path = takes_paths(text + start, end - start);
             if (!is_path)

@@ -39,14 +39,22 @@ uint32_t token_skip_comment(const struct source *source, uint32_t offset)
     return offset;
 }
 
+uint32_t token_space_size(const char *text)
+{
+    if (text[0] == '\xc2' && text[1] == '\xa0')
+        return 2;
+    return text[0] == ' ' || (text[0] >= '\t' && text[0] <= '\r');
+}
+
 static uint32_t skip_layout(const struct source *source, uint32_t offset)
 {
     for (;;) {
-        uint32_t start = offset + (uint32_t)strspn(source->text + offset, " \t\n\r\f\v");
+        uint32_t space = token_space_size(source->text + offset);
+        uint32_t next = space ? offset + space : token_skip_comment(source, offset);
 
-        offset = token_skip_comment(source, start);
-        if (offset == start)
+        if (next == offset)
             return offset;
+        offset = next;
     }
 }
 

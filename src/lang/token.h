@@ -32,3 +32,5 @@ uint32_t token_skip_comment(const struct source *source, uint32_t offset);
 const char *literal_read_integer(const char *text, size_t size, uint64_t *number);
 /* Appends the bytes that the string literal at `span` stands for. */
 struct error *literal_read_string(struct span span, struct buffer *bytes) MUST_CHECK;
+/* Of the space that starts the text, or 0. Scripts copied from web pages have no-break ones. */
+uint32_t token_space_size(const char *text);

@@ -112,11 +112,13 @@ struct type {
     bool is_literal; /* a string that the script spelled out, so it may hold terminal controls */
     bool is_trusted; /* a pointer whose kernel type the verifier knows */
     enum address_space space;
-    enum clock_kind clock;      /* of an integer that is a time */
-    const char *name;           /* "struct sock" or "enum state"; NULL if anonymous */
-    const struct type *element; /* of a pointer or an array */
-    uint32_t length;            /* of an array; 0 if it is flexible */
-    struct members *members;    /* NULL for a struct that is only declared */
+    enum clock_kind clock; /* of an integer that is a time */
+    const char *name;      /* "struct sock" or "enum state"; NULL if anonymous */
+    /* Of a pointer or an array. A string has one if it is a kernel array of `u8`, and so may be an
+     * address and not text. */
+    const struct type *element;
+    uint32_t length;         /* of an array; 0 if it is flexible */
+    struct members *members; /* NULL for a struct that is only declared */
     const struct enumerator *enumerators;
     size_t enumerator_count;
     enum stack_mode stack_mode;

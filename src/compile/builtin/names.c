@@ -22,7 +22,7 @@ static const char *error_text(unsigned number)
 
 static const char *signal_text(unsigned number)
 {
-    return number ? sigdescr_np((int)number) : "Unknown signal 0";
+    return strsignal((int)number);
 }
 
 static const char *syscall_text(unsigned number)

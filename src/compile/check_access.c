@@ -80,7 +80,8 @@ const struct type *check_field(struct checker *checker, struct node *node)
         return NULL;
 
     struct node *object = resolved(node->children[0]);
-    bool is_trusted = type->is_trusted && (!type->element || type->element->kind == TYPE_STRUCT);
+    bool is_trusted =
+        type->is_trusted && (type->kind != TYPE_POINTER || type->element->kind == TYPE_STRUCT);
 
     while (type->kind == TYPE_POINTER)
         type = type->element;

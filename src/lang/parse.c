@@ -320,6 +320,8 @@ struct error *parse_script(struct arena *arena, const struct source *source,
         .config = config_defaults(),
     };
 
+    if (!strncmp(source->text, "\xff\xfe", 2) || !strncmp(source->text, "\xfe\xff", 2))
+        return error_hint(error_new("%s is in UTF-16", source->name), "save it as UTF-8");
     TRY(parse_file(&gathering, source, NULL));
     TRY(config_read_environment(&gathering.config, options->environment));
     *script = (struct script){

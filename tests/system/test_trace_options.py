@@ -81,6 +81,11 @@ def test_script_comes_from_standard_input(hotline):
     assert lines_of(hotline.run("trace", "-", stdin=HELLO.encode())) == ["hello"]
 
 
+def test_script_in_utf16_is_named_as_such(hotline, workdir):
+    (workdir / "wide.bt").write_text(HELLO, encoding="utf-16")
+    assert "wide.bt is in UTF-16" in hotline.run("trace", "wide.bt", status=1).stderr
+
+
 def test_error_points_into_the_file(hotline, workdir):
     (workdir / "wrong.bt").write_text("begin {\n  print($missing);\n}\n")
     lines = hotline.run("trace", "wrong.bt", status=1).stderr.splitlines()

@@ -46,7 +46,7 @@ static void diagnose(const struct profile *profile, struct naming_gap *gap)
 
     if (object->problem == OBJECT_NAMED_ELSEWHERE ||
         (!gap->object && property_value(profile, IMPORTED_PROPERTY))) {
-        gap->cause = "had no symbols for it where this file was made";
+        gap->cause = "was given no symbols by the tool that made this file";
     } else if (object->problem == OBJECT_NOT_FOUND) {
         gap->cause = "is not here in the build that was recorded";
         gap->fix = xstrdup("put that build, at that path, below DIR");

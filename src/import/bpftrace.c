@@ -73,6 +73,14 @@ static bool cut_closing(struct slice *line, uint64_t *count)
     return true;
 }
 
+/* In the mode `raw` it is a bare address. */
+static bool is_frame(struct slice line)
+{
+    uint64_t address;
+
+    return is_blank(*line.text) || slice_to_hex(line, &address);
+}
+
 /* bpftrace does not say whose stack it is, but the kernel has only a few ways in. */
 static bool is_kernel_root(struct slice name)
 {
@@ -126,7 +134,8 @@ static void add_frame(struct map_reader *reader, struct slice line)
     struct slice digits = frame.symbol;
     uint64_t address;
 
-    if (slice_cut_prefix(&digits, "0x") && slice_to_hex(digits, &address))
+    if ((slice_cut_prefix(&digits, "0x") || !is_blank(*line.text)) &&
+        slice_to_hex(digits, &address))
         frame.symbol.size = 0;
 
     struct named_call call =
@@ -220,7 +229,7 @@ static struct error *take_line(struct map_reader *reader, struct slice line)
         if (!slice_starts_with(line, "Attaching ") && !slice_starts_with(line, "Attached "))
             lines_reject(&reader->lines, reader->lines.number, "is not part of a map of stacks");
         return NULL;
-    } else if (is_blank(*line.text)) {
+    } else if (is_frame(line)) {
         add_frame(reader, line);
         return NULL;
     }
@@ -254,7 +263,7 @@ static struct error *read_maps(struct import *import)
 static enum fit recognise(struct slice start)
 {
     struct slice preview = lines_preview(start);
-    bool follows_opening = false;
+    bool is_in_entry = false;
     enum fit fit = FIT_NONE;
     struct slice map;
     uint64_t count;
@@ -262,12 +271,12 @@ static enum fit recognise(struct slice start)
     for (struct slice line; lines_preview_next(&preview, &line);) {
         if (line.size == 0)
             continue;
-        if (follows_opening && is_blank(*line.text))
+        if (is_in_entry && is_frame(line))
             return FIT_CERTAIN;
-        follows_opening = cut_opening(&line, &map);
-        if (follows_opening && cut_closing(&line, &count))
+        is_in_entry = cut_opening(&line, &map) || (is_in_entry && *line.text == ',');
+        if (is_in_entry && cut_closing(&line, &count))
             fit = FIT_LIKELY;
-        follows_opening &= line.size == 0 || slice_ends_with(line, ",");
+        is_in_entry &= line.size == 0 || slice_ends_with(line, ",");
     }
     return fit;
 }

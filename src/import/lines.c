@@ -16,10 +16,10 @@ static struct slice without_ending(struct slice line)
     return line;
 }
 
-static void skip_line(struct input *input)
+static void skip_line(struct input *input, char separator)
 {
     for (; input_fill(input, 1) > 0; input->at = input->end) {
-        const uint8_t *end = memchr(input->at, '\n', input_left(input));
+        const uint8_t *end = memchr(input->at, separator, input_left(input));
 
         if (end) {
             input->at = end + 1;
@@ -38,23 +38,35 @@ static const uint8_t *find_line_end(struct lines *lines)
 
         if (searched > LINE_SIZE_LIMIT) {
             lines_reject(lines, ++lines->number, "is longer than the limit of 16 MiB");
-            skip_line(input);
+            skip_line(input, lines->separator);
             searched = 0;
         }
         if (input_fill(input, searched + 1) == searched)
             return NULL;
 
-        const uint8_t *end = memchr(input->at + searched, '\n', input_left(input) - searched);
+        const uint8_t *end =
+            memchr(input->at + searched, lines->separator, input_left(input) - searched);
 
         if (end)
             return end;
     }
 }
 
+static char choose_separator(const struct input *input)
+{
+    bool has_newline = memchr(input->at, '\n', input_left(input)) != NULL;
+
+    return !has_newline && memchr(input->at, '\r', input_left(input)) ? '\r' : '\n';
+}
+
 bool lines_next(struct lines *lines, struct slice *line)
 {
     struct input *input = lines->import->input;
-    const uint8_t *end = memchr(input->at, '\n', input_left(input));
+
+    if (!lines->separator)
+        lines->separator = choose_separator(input);
+
+    const uint8_t *end = memchr(input->at, lines->separator, input_left(input));
 
     if (!end && !(end = find_line_end(lines))) {
         /* After a fault, what is left is only the start of a line. */
@@ -114,6 +126,12 @@ bool lines_preview_next(struct slice *preview, struct slice *line)
 {
     if (preview->size == 0)
         return false;
-    *line = without_ending(slice_take_until(preview, '\n'));
+
+    size_t size = 0;
+
+    while (size < preview->size && preview->text[size] != '\n' && preview->text[size] != '\r')
+        size++;
+    *line = without_ending((struct slice){preview->text, size});
+    *preview = slice_between(preview->text + size + (size < preview->size), slice_end(*preview));
     return true;
 }

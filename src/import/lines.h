@@ -12,6 +12,7 @@ enum {
 /* All zeros but for `import` is ready. */
 struct lines {
     struct import *import;
+    char separator;       /* a newline, unless the input starts with only carriage returns */
     uint64_t number;      /* of the last one given out */
     bool is_unterminated; /* the input ended inside it */
 
@@ -29,6 +30,7 @@ void lines_reject(struct lines *lines, uint64_t number, const char *reason);
 /* Adds the notices. */
 void lines_finish(struct lines *lines);
 
-/* The same lines from text in memory, to recognise a format by. Binary data has none. */
+/* Lines from text in memory, and some empty ones besides, to recognise a format by. Binary data has
+ * none. */
 struct slice lines_preview(struct slice start);
 bool lines_preview_next(struct slice *preview, struct slice *line);

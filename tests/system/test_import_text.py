@@ -177,6 +177,7 @@ def test_i7_samples_on_one_line(folded):
     [
         lambda text: text,
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: text.replace("\t", "        "),
         lambda text: text[: text.index("\n\n         swapper")],
         lambda text: text.replace("\n\n", "\n"),
@@ -185,7 +186,7 @@ def test_i7_samples_on_one_line(folded):
         lambda text: gzip.compress(text[:200].encode()) + gzip.compress(text[200:].encode()),
         lambda text: zstd_frame(text.encode()),
     ],
-    ids="plain crlf spaces unterminated packed bom utf16 gzip zstd".split(),
+    ids="plain crlf cr spaces unterminated packed bom utf16 gzip zstd".split(),
 )
 def test_i8_the_way_that_text_was_saved_does_not_matter(folded, facts, change):
     assert folded(change(SCRIPT)) == SCRIPT_FOLDED
@@ -326,6 +327,12 @@ def test_bpftrace_user_stack_may_come_first_and_be_in_perf_mode(folded):
     text = "@[app, \n\t401136 main+16 (/bin/app)\n, \n\tffffffff81a4b2c0 vfs_read+9\n]: 5\n"
 
     assert folded(text) == "app;main;vfs_read_[k] 5\n"
+
+
+def test_bpftrace_raw_addresses_are_frames_with_no_name(folded):
+    text = "@[\nffffffff81a4b2c0\n, \n7ff506048350\n, dd]: 8\n"
+
+    assert folded(text) == "dd;[unknown];[unknown]_[k] 8\n"
 
 
 def test_bpftrace_entry_that_is_cut_short_is_left_out(report):

@@ -11,6 +11,7 @@
 struct search {
     const struct binaries *binaries;
     const struct code_object *object;
+    const char *build_id; /* empty when none was recorded */
     struct elf_file *found;
     char *mismatch; /* the first, which is news only if nothing better turns up */
 };
@@ -18,7 +19,7 @@ struct search {
 /* Takes `file`. */
 static void consider(struct search *search, struct elf_file *file, const char *shown_path)
 {
-    const char *wanted = search->object->identity;
+    const char *wanted = search->build_id;
     SCOPED_FREE char *identity = elf_file_identity(file);
 
     if (!*wanted || build_id_matches(wanted, identity)) {
@@ -71,8 +72,7 @@ int binaries_open_cached(const struct binaries *binaries, const char *build_id, 
 static void try_cache(struct search *search, const char *name)
 {
     if (!search->found)
-        try_descriptor(search,
-                       binaries_open_cached(search->binaries, search->object->identity, name),
+        try_descriptor(search, binaries_open_cached(search->binaries, search->build_id, name),
                        "the copy in perf's build-id cache");
 }
 
@@ -86,9 +86,8 @@ bool binaries_share_release(const struct binaries *binaries)
 
 static void find_vdso(struct search *search)
 {
-    struct elf_file *own = *search->object->identity || binaries_share_release(search->binaries)
-                               ? own_vdso_open()
-                               : NULL;
+    struct elf_file *own =
+        *search->build_id || binaries_share_release(search->binaries) ? own_vdso_open() : NULL;
 
     if (own)
         consider(search, own, "this kernel's vDSO");
@@ -102,7 +101,7 @@ static void note_if_doubtful(const struct search *search)
     struct import *import = search->binaries->run->import;
     struct stat status;
 
-    if (search->found && !*object->identity && object->recorded_inode &&
+    if (search->found && !*search->build_id && object->recorded_inode &&
         !import->options->places.sysroot && fstat(search->found->fd, &status) == 0 &&
         (uint32_t)status.st_ino != (uint32_t)object->recorded_inode)
         import_notice(import,
@@ -128,14 +127,19 @@ static void find_file(struct search *search)
 
 static struct elf_file *find(void *context, const struct code_object *object)
 {
-    struct search search = {.binaries = context, .object = object};
+    const struct binaries *binaries = context;
+    /* In a pipe it may have come after the mapping. */
+    const char *told_later =
+        *object->identity ? NULL : perf_run_build_id(binaries->run, object->path);
+    struct search search = {binaries, object,
+                            .build_id = told_later ? told_later : object->identity};
 
     if (object->path[0] == '/')
         find_file(&search);
     else
         find_vdso(&search);
     if (!search.found && search.mismatch)
-        import_notice(search.binaries->run->import, "%s", search.mismatch);
+        import_notice(binaries->run->import, "%s", search.mismatch);
     free(search.mismatch);
     return search.found;
 }

@@ -115,7 +115,7 @@ static const struct option_spec options[] = {
      .help = "Exit with 1 if a function's share grew by more than this many percentage points, "
              "and beyond noise"},
     {"spread", 0, OPTION_PERCENT, FIELD(least_spread), "PERCENT",
-     .help = "How much a function's cost varies from run to run, at the least (5)"},
+     .help = "How much a function's cost varies from run to run, at the least (7)"},
     QUERY_OPTIONS(struct diff_settings),
     {0},
 };

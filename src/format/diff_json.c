@@ -1,4 +1,4 @@
-/* A difference as one JSON object. docs/diff.md lists its keys. */
+/* A difference as one JSON object. docs/reports.md lists its keys. */
 #include "format/diff.h"
 #include "format/json_values.h"
 

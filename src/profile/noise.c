@@ -7,6 +7,9 @@
 static const double FALSE_ALARM_CHANCE = 0.01;
 /* Half of a normal distribution lies within this many standard deviations. */
 static const double MEDIAN_DEVIATION = 0.6745;
+/* Interrupts and page faults come in bursts, so even the smallest share varies as one of this size.
+ */
+static const double BURST_SHARE = 0.04;
 
 enum {
     LEAST_WITNESSES = 8,
@@ -57,7 +60,7 @@ double noise_of_change(struct share_pair pair, double spread)
 {
     double mean = (pair.before.share + pair.after.share) / 2;
     /* A cost that grows by a small fraction f moves its share p by f p (1 - p). */
-    double per_run = spread * mean * (1 - mean);
+    double per_run = spread * hypot(mean * (1 - mean), BURST_SHARE);
 
     return sqrt(sampling_variance(pair) + 2 * per_run * per_run);
 }

@@ -5,7 +5,7 @@
 #include "service/matching.h"
 
 /* How much a function's cost is taken to vary from run to run, at the least. */
-#define DEFAULT_LEAST_SPREAD 0.05
+#define DEFAULT_LEAST_SPREAD 0.07
 
 /* Both are borrowed. */
 struct compared_profile {

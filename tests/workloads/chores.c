@@ -4,7 +4,7 @@
 
 enum {
     COUNT = 2000,
-    TABLE_SIZE = 1 << 20
+    TABLE_SIZE = 4096 /* in the cache: the cost of memory can double from one run to the next */
 };
 
 static unsigned table[TABLE_SIZE];
@@ -25,7 +25,7 @@ static FRAME void sort(unsigned seed)
 
 static FRAME void scatter(unsigned seed)
 {
-    for (int i = 0; i < 100 * COUNT; i++) {
+    for (int i = 0; i < 200 * COUNT; i++) {
         seed = seed * 1664525 + 1013904223;
         table[(seed >> 8) % TABLE_SIZE]++;
     }

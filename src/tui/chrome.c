@@ -63,11 +63,13 @@ static void draw_totals(struct app *app, int y)
     const struct inspection *inspection = app->inspection;
     const struct profile *profile = &inspection->profile;
     struct event event = tally_event(&inspection->tally);
+    const char *name = profile_text(profile, event.name);
     struct pen pen = pen_at(&app->screen, 1, y);
 
     pen_printf(&pen, PLAIN, "%s samples", figure_count(inspection->tally.samples).text);
-    if (profile->events.count > 1 || strcmp(profile_text(profile, event.name), "cpu-clock") != 0)
-        pen_printf(&pen, STYLE(BLUE, 0), " of %s%s", profile_text(profile, event.name),
+    if (profile->events.count > 1 ||
+        (strcmp(name, "cpu-clock") != 0 && strcmp(name, "samples") != 0))
+        pen_printf(&pen, STYLE(BLUE, 0), " of %s%s", name,
                    profile->events.count > 1 ? " (e: next)" : "");
     pen_printf(&pen, PLAIN, " in %.1f s, ", (double)profile->duration_ns / NS_PER_SECOND);
     pen_printf(&pen, event.lost ? STYLE(RED, BOLD) : PLAIN, "%s lost",

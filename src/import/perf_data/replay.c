@@ -11,6 +11,7 @@
 
 enum {
     ROW_CAPACITY = 1 << 21,
+    SAMPLES_PER_NAMING = 8192,
     MISC_MAPPING_HAS_BUILD_ID = 1 << 14,
     MISC_FILTERED_BY_BPF = 1 << 15,
 };
@@ -36,6 +37,7 @@ struct replay {
     struct frame_gatherer gatherer;
     VECTOR(struct event_account) accounts;
     struct map counter_values; /* the last of each, by id */
+    uint64_t samples;
     uint64_t malformed;
 };
 
@@ -186,8 +188,8 @@ static struct error *replay_sample(struct replay *replay, struct perf_record rec
         .stack = stack_builder_build(builder, process, &replay->gatherer.batch, &restated, &is_cut),
     };
 
-    /* A new file's symbols are read while the samples go on. */
-    if (builder->has_new_object)
+    /* Names are found while the samples go on. */
+    if (builder->has_new_object || ++replay->samples % SAMPLES_PER_NAMING == 0)
         namer_submit(builder->namer);
     builder->has_new_object = false;
     return reader_left(&taken.counters) > 0 ? count_members(replay, &taken, sample)

@@ -98,7 +98,8 @@ class Importing:
         return counts
 
     def compare_counts(self, name: str, path: Path) -> None:
-        report = json.loads(workloads.run(self.hotline, "report", path, "-fjson", "--weight=samples"))
+        options = ["--format", "json", "--weight", "samples"]
+        report = json.loads(workloads.run(self.hotline, "report", path, *options))
         threads: Counter[str] = Counter()
         for thread in report["threads"]:
             threads[str(thread["tid"])] += thread["weight"]

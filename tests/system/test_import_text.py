@@ -186,7 +186,7 @@ def test_i7_samples_on_one_line(folded):
         lambda text: gzip.compress(text[:200].encode()) + gzip.compress(text[200:].encode()),
         lambda text: zstd_frame(text.encode()),
     ],
-    ids="plain crlf cr spaces unterminated packed bom utf16 gzip zstd".split(),
+    ids=["plain", "crlf", "cr", "spaces", "unterminated", "packed", "bom", "utf16", "gzip", "zstd"],
 )
 def test_i8_the_way_that_text_was_saved_does_not_matter(folded, facts, change):
     assert folded(change(SCRIPT)) == SCRIPT_FOLDED
@@ -204,7 +204,7 @@ def test_i8_warnings_are_reported_by_line_and_change_no_total(report):
     assert "line 11, line 12" in result.stderr
 
 
-@pytest.mark.parametrize("text", ["", "\n", "# ========\n# nrcpus online : 2\n#\n"])
+@pytest.mark.parametrize("text", ["", "\n", "# ========\n# cmdline : perf record echo 1.5: x\n#\n"])
 def test_i8_empty_input_has_no_samples(report, text):
     assert "no samples" in report(text).stdout
 

@@ -59,7 +59,7 @@ static bool can_unwind(const struct perf_run *run, const struct recorded_event *
 
 static struct unwind_state read_registers(uint64_t mask, struct reader registers)
 {
-    uint64_t words[ARCH_PERF_WORDS];
+    uint64_t words[ARCH_PERF_WORDS] = {0};
     struct unwind_state state;
     size_t count = 0;
 

@@ -354,7 +354,10 @@ static void settle_events(struct replay *replay)
         import->outcome.default_event = account->id;
         profile_set_property(import->profile, event->has_frequency ? "frequency" : "period", rate);
     }
-    if (unowned)
+    /* A buffer's losses go by whichever event writes to it next, and most are samples. */
+    if (!counts_samples && has_default)
+        import->profile->events.items[import->outcome.default_event].lost += unowned;
+    else if (unowned)
         import_notice(import,
                       "perf lost %" PRIu64 " records that may have told of new processes "
                       "and libraries, so some stacks may be cut or misnamed",

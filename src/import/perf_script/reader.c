@@ -60,11 +60,18 @@ static bool is_frame(struct slice line)
     return line.size > 0 && is_blank(*line.text) && script_frame_parse(line, &frame);
 }
 
+/* A thread's name may start with the mark too. */
+static bool is_comment(struct slice line, const struct script_header *header)
+{
+    return *line.text == '#' && (header->ids.size == 0 || (header->evidence < HEADER_TIMED &&
+                                                           slice_starts_with(line, "# ")));
+}
+
 static void learn_from_line(struct layout *layout, struct slice line)
 {
     struct script_header header = script_header_parse(line);
 
-    if (*line.text == '#' && header.evidence < HEADER_TIMED)
+    if (is_comment(line, &header))
         return;
     layout->has_other_text = true;
     if (header.evidence > layout->evidence) {
@@ -275,10 +282,12 @@ static void take_leftover(struct script_reader *reader, struct slice line,
 static bool is_certain_header(const struct script_reader *reader, struct slice line,
                               const struct script_header *header)
 {
+    if (is_comment(line, header) || memchr(line.text, '\0', line.size))
+        return false;
     if (header->evidence == HEADER_TIMED)
-        return !memchr(line.text, '\0', line.size);
+        return true;
     return header->evidence == HEADER_LABELLED && reader->layout.evidence == HEADER_LABELLED &&
-           !slice_starts_with(line, "# ") && !reader->is_in_counters;
+           !reader->is_in_counters;
 }
 
 static struct error *take_line(struct script_reader *reader, struct slice line)

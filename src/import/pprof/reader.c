@@ -183,8 +183,9 @@ static struct error *read_location(struct pprof_reader *reader, struct reader pa
     struct wire_numbers fields = wire_read_numbers(part);
     const struct map_entry *index =
         map_find(&reader->mapping_indexes, key_of(fields.of[LOCATION_MAPPING]));
-    struct pprof_mapping mapping = index ? reader->mappings.items[index->number]
-                                         : (struct pprof_mapping){.kind = FRAME_NATIVE};
+    struct pprof_mapping mapping = index && reader->mappings.items
+                                       ? reader->mappings.items[index->number]
+                                       : (struct pprof_mapping){.kind = FRAME_NATIVE};
     struct frame frame = {.address = fields.of[LOCATION_ADDRESS] - mapping.bias,
                           .object = mapping.object,
                           .kind = mapping.kind};

@@ -206,11 +206,8 @@ struct value emit_address(struct emitter *emitter, const struct node *node)
 
     if (operand->kind == NODE_MAP) {
         const struct script_map *map = &meaning(operand)->map->map;
-        ir_value address = map->type == BPF_MAP_TYPE_ARRAY
-                               ? ir_map_value(emitter->function, map->number, 0)
-                               : ir_map(emitter->function, map->number);
 
-        return word_value(node->type, ir_as_number(emitter->function, address));
+        return word_value(node->type, ir_as_number(emitter->function, current_half(emitter, map)));
     }
 
     struct value place = emit_place(emitter, operand);

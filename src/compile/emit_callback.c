@@ -92,9 +92,24 @@ ir_value end_map_loop(struct emitter *emitter, const struct script_map *map)
 {
     const struct frame *body = emitter->frame;
     ir_value callback = end_callback(emitter);
-    ir_value result = HELPER(for_each_map_elem, ir_map(emitter->function, map->number), callback,
-                             emitter->frame->environment, NUMBER(0));
+    struct ir_function *function = emitter->function;
+    ir_value result = ir_variable(function);
+    ir_label done = ir_label_new(function);
 
+    /* The verifier wants each call that takes a callback to have one map. */
+    for (uint32_t half = map->half_offset ? 2 : 1; half--;) {
+        ir_label other = ir_label_new(function);
+
+        if (half)
+            BRANCH(EQUAL, load_word(emitter, state_at(emitter, map->half_offset)), NUMBER(0),
+                   other);
+        ir_assign(function, result,
+                  HELPER(for_each_map_elem, ir_map(function, map->number + half), callback,
+                         emitter->frame->environment, NUMBER(0)));
+        ir_jump(function, done);
+        ir_place(function, other);
+    }
+    ir_place(function, done);
     pass_on_return(emitter, body);
     return result;
 }

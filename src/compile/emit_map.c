@@ -36,54 +36,57 @@ static struct value presence_of(const struct script_map *map, struct value entry
     return part_of(entry, map->value_size - 8, uint64_type());
 }
 
+static ir_value refer_to(struct emitter *emitter, const struct script_map *map, uint32_t half)
+{
+    if (map->type == BPF_MAP_TYPE_ARRAY)
+        return ir_map_value(emitter->function, map->number + half, 0);
+    return ir_map(emitter->function, map->number + half);
+}
+
+ir_value current_half(struct emitter *emitter, const struct script_map *map)
+{
+    struct ir_function *function = emitter->function;
+
+    if (!map->half_offset)
+        return refer_to(emitter, map, 0);
+
+    ir_value half = ir_variable(function);
+    ir_label chosen = ir_label_new(function);
+
+    ir_assign(function, half, refer_to(emitter, map, 0));
+    BRANCH(EQUAL, load_word(emitter, state_at(emitter, map->half_offset)), NUMBER(0), chosen);
+    ir_assign(function, half, refer_to(emitter, map, 1));
+    ir_place(function, chosen);
+    return half;
+}
+
 struct value find_entry(struct emitter *emitter, const struct script_map *map, struct value key,
                         ir_label missing)
 {
     if (map->type == BPF_MAP_TYPE_ARRAY)
-        return entry_at(map, ir_map_value(emitter->function, map->number, 0));
+        return entry_at(map, current_half(emitter, map));
 
     ir_value pointer =
-        HELPER(map_lookup_elem, ir_map(emitter->function, map->number), pointer_to(emitter, key));
+        HELPER(map_lookup_elem, current_half(emitter, map), pointer_to(emitter, key));
 
     BRANCH(EQUAL, pointer, NUMBER(0), missing);
     return entry_at(map, pointer);
 }
 
-/* Of the two halves, the one to write; see `writer_gate`. */
-static ir_value enter_gate(struct emitter *emitter, struct map_write *write,
-                           ir_value (*refer)(struct emitter *, uint32_t number))
+/* `current_half`, for writing; see `writer_gate`. */
+static ir_value enter_gate(struct emitter *emitter, struct map_write *write)
 {
-    const struct script_map *map = write->map;
-    struct ir_function *function = emitter->function;
+    if (write->map->half_offset) {
+        ir_value cpu = at_most(emitter, HELPER(get_smp_processor_id, 0),
+                               emitter->checker->target->possible_cpus - 1);
 
-    if (!map->half_offset)
-        return refer(emitter, map->number);
-
-    ir_value cpu = at_most(emitter, HELPER(get_smp_processor_id, 0),
-                           emitter->checker->target->possible_cpus - 1);
-    ir_value half = ir_variable(function);
-    ir_label chosen = ir_label_new(function);
-
-    write->gate = state_at(emitter, emitter->parts->plan->gates_offset);
-    write->gate.word =
-        COMPUTE(ADD, write->gate.word, COMPUTE(MULTIPLY, cpu, NUMBER(sizeof(struct writer_gate))));
-    add_atomically(emitter, part_of(write->gate, offsetof(struct writer_gate, entered), NULL),
-                   NUMBER(1));
-    ir_assign(function, half, refer(emitter, map->number));
-    BRANCH(EQUAL, load_word(emitter, state_at(emitter, map->half_offset)), NUMBER(0), chosen);
-    ir_assign(function, half, refer(emitter, map->number + 1));
-    ir_place(function, chosen);
-    return half;
-}
-
-static ir_value refer_to_map(struct emitter *emitter, uint32_t number)
-{
-    return ir_map(emitter->function, number);
-}
-
-static ir_value refer_to_value(struct emitter *emitter, uint32_t number)
-{
-    return ir_map_value(emitter->function, number, 0);
+        write->gate = state_at(emitter, emitter->parts->plan->gates_offset);
+        write->gate.word = COMPUTE(ADD, write->gate.word,
+                                   COMPUTE(MULTIPLY, cpu, NUMBER(sizeof(struct writer_gate))));
+        add_atomically(emitter, part_of(write->gate, offsetof(struct writer_gate, entered), NULL),
+                       NUMBER(1));
+    }
+    return current_half(emitter, write->map);
 }
 
 static struct map_write begin_write(struct emitter *emitter, const struct script_map *map,
@@ -118,7 +121,7 @@ static void insert_zeros(struct emitter *emitter, const struct map_write *write,
 static ir_value look_up_or_insert(struct emitter *emitter, struct map_write *write)
 {
     struct ir_function *function = emitter->function;
-    ir_value map = enter_gate(emitter, write, refer_to_map), pointer = ir_variable(function);
+    ir_value map = enter_gate(emitter, write), pointer = ir_variable(function);
     ir_label found = ir_label_new(function);
 
     ir_assign(function, pointer, HELPER(map_lookup_elem, map, pointer_to(emitter, write->key)));
@@ -140,7 +143,7 @@ struct value open_entry(struct emitter *emitter, struct map_write *write, ir_val
         set_bucket(emitter, map, write->key, bucket);
 
     struct value entry =
-        entry_at(map, map->type == BPF_MAP_TYPE_ARRAY ? enter_gate(emitter, write, refer_to_value)
+        entry_at(map, map->type == BPF_MAP_TYPE_ARRAY ? enter_gate(emitter, write)
                                                       : look_up_or_insert(emitter, write));
 
     if (!map->key)
@@ -197,7 +200,7 @@ void write_entry(struct emitter *emitter, const struct script_map *map, struct v
         store_value(emitter, place, value);
         zero_bytes(emitter, place, map->value->size, map->value_size);
 
-        ir_value half = enter_gate(emitter, &write, refer_to_map);
+        ir_value half = enter_gate(emitter, &write);
         ir_value result = HELPER(map_update_elem, half, pointer_to(emitter, key),
                                  pointer_to(emitter, place), NUMBER(BPF_ANY));
 
@@ -218,7 +221,7 @@ void each_cpu_copy(struct emitter *emitter, const struct script_map *map, struct
 
     ir_value cpu =
         begin_counted_loop(emitter, &body, NUMBER(emitter->checker->target->possible_cpus));
-    ir_value pointer = HELPER(map_lookup_percpu_elem, ir_map(emitter->function, map->number),
+    ir_value pointer = HELPER(map_lookup_percpu_elem, current_half(emitter, map),
                               pointer_to(emitter, shared_key), cpu);
 
     BRANCH(EQUAL, pointer, NUMBER(0), body.next);

@@ -219,6 +219,8 @@ struct value emit_key(struct emitter *emitter, const struct script_map *map,
 const struct node *key_of(const struct node *access);
 void set_bucket(struct emitter *emitter, const struct script_map *map, struct value key,
                 ir_value bucket);
+/* The kernel map, or for a plain array its one value. */
+ir_value current_half(struct emitter *emitter, const struct script_map *map);
 /* Jumps to `missing` if there is no such entry. */
 struct value find_entry(struct emitter *emitter, const struct script_map *map, struct value key,
                         ir_label missing);

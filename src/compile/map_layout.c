@@ -79,8 +79,7 @@ static struct error *lay_out(struct checker *checker, struct map_use *use, struc
     }
     map->number = plan->map_number_count++;
     map->drops_offset = take_state(plan, 8);
-    /* A program that reads the map must see all of it, so it keeps to one half. */
-    if (use->is_drained && !use->is_read) {
+    if (use->is_drained) {
         plan->map_number_count++;
         map->half_offset = take_state(plan, 8);
         if (!plan->gates_offset) {

@@ -86,7 +86,15 @@ def test_full_declared_map_points_at_its_declaration(hotline):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("update", ["@n = count()", "@n[cpu] = count()", "@n[comm] = sum(1)"])
+@pytest.mark.parametrize(
+    "update",
+    [
+        "@n = count()",
+        "@n[comm] = sum(1)",
+        "@n++; if (@n < 0) { exit(); }",
+        "@n[cpu] = count(); if (len(@n) > 9999 || @n[0] < 0 || delete(@n, 9999)) { exit(); }",
+    ],
+)
 def test_t9_print_and_clear_on_an_interval_lose_no_count(hotline, fire, update):
     script = f"{FIRED} {{ {update}; }} interval:ms:10 {{ print(@n); clear(@n); }}"
     tracer = start_tracing(hotline, script)

@@ -77,8 +77,8 @@ static ir_value try_key(struct emitter *emitter, const struct script_map *map, s
     ir_label missing = ir_label_new(emitter->function);
 
     if (deletes) {
-        ir_value result = HELPER(map_delete_elem, ir_map(emitter->function, map->number),
-                                 pointer_to(emitter, key));
+        ir_value result =
+            HELPER(map_delete_elem, current_half(emitter, map), pointer_to(emitter, key));
 
         BRANCH(NOT_EQUAL, ir_extend(emitter->function, result, 4, false), NUMBER(0), missing);
     } else {

@@ -1,5 +1,6 @@
 /* `hotline trace`: picks the task, and reports failure as bpftrace does. */
 #include "cli/trace.h"
+#include "base/text.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -53,9 +54,15 @@ static struct error *format_script(struct trace_job *job, struct buffer *out)
 static struct error *list_probes(struct trace_job *job, struct buffer *out)
 {
     bool is_verbose = job->settings->is_verbose;
+    const char *search = job->settings->search;
 
+    if (!job->source && text_ends_with(search, ".bt"))
+        buffer_printf(&job->warnings,
+                      "WARNING: It appears that '%s' is a filename but the file does not exist. "
+                      "Treating '%s' as a search pattern.\n",
+                      search, search);
     if (!job->source)
-        return machine_list(job->machine, job->settings->search, is_verbose, out);
+        return machine_list(job->machine, search, is_verbose, out);
     for (size_t i = 0; i < job->script.clause_count; i++) {
         const struct clause *clause = &job->script.clauses[i];
 

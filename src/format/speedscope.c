@@ -3,12 +3,11 @@
 #include "format/export.h"
 #include "format/wording.h"
 
-#include <inttypes.h>
-
 struct writer {
     struct profile *profile;
     const char *unit;
     bool weighs_periods;
+    uint32_t decimals;
     struct map index_of_function; /* plus one */
     VECTOR(uint32_t) frames;      /* a location in each function */
     VECTOR(uint32_t) path;
@@ -26,6 +25,7 @@ static void choose_unit(struct writer *writer, const struct tally *tally)
 
     writer->unit = has_unit ? unit : "none";
     writer->weighs_periods = has_unit || tally_sums_periods(tally);
+    writer->decimals = writer->weighs_periods ? tally_event(tally).decimals : 0;
 }
 
 static uint32_t index_of(struct writer *writer, uint32_t location)
@@ -86,13 +86,15 @@ static void append_thread(struct writer *writer, const struct thread_run *run)
         buffer_append_string(out, weights.size ? "," : "");
         buffer_append_string(&weights, weights.size ? "," : "");
         append_stack(writer, sample->stack);
-        append_number(&weights, weight);
+        append_decimal(&weights, weight, writer->decimals);
         total += weight;
         weight = 0;
         write_when_full(out, writer->out);
     }
-    buffer_printf(out, "],\n\"weights\":[%s],\"startValue\":0,\"endValue\":%" PRIu64 "}",
-                  buffer_string(&weights), total);
+    buffer_printf(out,
+                  "],\n\"weights\":[%s],\"startValue\":0,\"endValue\":", buffer_string(&weights));
+    append_decimal(out, total, writer->decimals);
+    buffer_append_byte(out, '}');
 }
 
 static void append_frames(struct writer *writer)

@@ -60,7 +60,7 @@ double noise_of_change(struct share_pair pair, double spread)
 {
     double mean = (pair.before.share + pair.after.share) / 2;
     /* A cost that grows by a small fraction f moves its share p by f p (1 - p). */
-    double per_run = spread * hypot(mean * (1 - mean), BURST_SHARE);
+    double per_run = spread * fmax(mean * (1 - mean), BURST_SHARE);
 
     return sqrt(sampling_variance(pair) + 2 * per_run * per_run);
 }
@@ -85,7 +85,6 @@ static int compare_numbers(const void *left, const void *right)
 double noise_estimate_spread(const struct share_pair *pairs, size_t count)
 {
     SCOPED_VECTOR(struct witness) witnesses = {0};
-    SCOPED_VECTOR(double) excesses = {0};
 
     for (const struct share_pair *pair = pairs; pair < pairs + count; pair++) {
         double before = pair->before.share * pair->before.samples;
@@ -101,10 +100,11 @@ double noise_estimate_spread(const struct share_pair *pairs, size_t count)
 
     /* One real change moves all other shares by the same factor, which is no spread. */
     double centre = witnesses.items[witnesses.count / 2].log_ratio;
+    SCOPED_FREE double *excesses = xcalloc(witnesses.count, sizeof(*excesses));
 
-    VECTOR_EACH (witness, &witnesses)
-        VECTOR_PUSH(&excesses,
-                    pow((witness->log_ratio - centre) / MEDIAN_DEVIATION, 2) - witness->variance);
-    VECTOR_SORT(&excesses, compare_numbers);
-    return sqrt(fmax(excesses.items[excesses.count / 2], 0) / 2);
+    for (size_t i = 0; i < witnesses.count; i++)
+        excesses[i] = pow((witnesses.items[i].log_ratio - centre) / MEDIAN_DEVIATION, 2) -
+                      witnesses.items[i].variance;
+    qsort(excesses, witnesses.count, sizeof(*excesses), compare_numbers);
+    return sqrt(fmax(excesses[witnesses.count / 2], 0) / 2);
 }

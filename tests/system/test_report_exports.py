@@ -15,7 +15,7 @@ import viewers
 from browser import FlamePage, middle
 from machine import needs_sampling
 from processes import wait_until
-from test_report import SAMPLE
+from test_report import FOLDED, SAMPLE
 from test_report_svg import HOSTILE_NAME
 from workloads import BURN_MS, line_of
 
@@ -116,6 +116,10 @@ def test_pprof_reads_units_mappings_lines_and_losses(export, pprof):
 def test_pprof_reads_a_source_with_no_times_and_one_with_no_samples(export, pprof, folded):
     assert pprof_top(pprof, export("pprof", source=folded)) == {"main": (10, 40), "parse": (30, 30)}
     assert pprof_top(pprof, export("pprof", "--from", "1m")) == {}
+
+
+def test_pprof_comes_back_as_it_went(hotline, export):
+    assert hotline.run("report", export("pprof"), "--format", "folded").stdout == FOLDED
 
 
 @needs_sampling
@@ -246,6 +250,10 @@ def test_firefox_profiler_weighs_a_source_with_no_times(export, firefox, folded)
     assert threads == {"app": {"main": (10, 40), "parse": (30, 30)}}
 
 
+def test_firefox_profiler_opens_a_selection_with_no_samples(export, firefox):
+    assert firefox(export("firefox", "--from", "1m")) == {"[unknown]": {}}
+
+
 def test_firefox_profile_has_times_lines_kinds_and_losses(export):
     content = json.loads(export("firefox").read_text())
     thread = content["threads"][0]
@@ -282,7 +290,7 @@ def test_html_loads_nothing_and_names_stay_text(hotline, workdir, tab):
 
 def column(tab, index):
     return tab.evaluate(
-        f"Array.from(document.querySelector('tbody').rows, r => r.cells[{index}].textContent.trim())"
+        f"Array.from(document.querySelector('tbody').rows, r => r.cells[{index}].textContent)"
     )
 
 
@@ -319,6 +327,13 @@ def test_html_table_sorts_and_finds_a_function_in_the_graph(page):
     page.tab.press("Escape")
     page.tab.click(*middle(page.box("th:nth-child(2)")))
     assert column(page.tab, 1)[0] == "5.00%"
+
+
+def test_html_of_no_samples_says_so(export, tab):
+    tab.open(export("html", "--from", "1m"))
+
+    assert "no samples pass the filters" in tab.evaluate("document.body.innerText")
+    assert column(tab, 2) == []
 
 
 def test_html_follows_the_colour_scheme(page):

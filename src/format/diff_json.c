@@ -32,7 +32,7 @@ static void write_json(const struct diff_report *report, FILE *out)
 
     set_member(root, "before", side_value(&report->before));
     set_member(root, "after", side_value(&report->after));
-    set_member(root, "spread", json_real(100 * report->difference.spread));
+    set_member(root, "spread", json_real(100 * spread_size(report->difference.spread)));
 
     json_t *functions = add_member(root, "functions", json_array());
 

@@ -69,7 +69,7 @@ static void write_text(const struct diff_report *report, FILE *out)
                    "Before and After are self shares. Self and Total are changes in percentage "
                    "points; ~ marks those within the noise of sampling and of runs that vary by "
                    "%.0f%%.",
-                   100 * report->difference.spread);
+                   100 * spread_size(report->difference.spread));
     VECTOR_EACH (note, &heading.notes)
         page_note(&page, *note);
 }

@@ -1,7 +1,6 @@
 #include "profile/difference.h"
 
 #include "profile/breakdown.h"
-#include "profile/noise.h"
 
 #include <math.h>
 
@@ -90,7 +89,7 @@ static struct share_pair pair_up(const struct difference *difference, struct obs
                                {after.share, worth * count_after}};
 }
 
-static struct share_change judge(struct share_pair pair, double spread, double deviations)
+static struct share_change judge(struct share_pair pair, struct spread spread, double deviations)
 {
     return (struct share_change){pair.before.share, pair.after.share,
                                  deviations * noise_of_change(pair, spread)};
@@ -136,8 +135,7 @@ static void judge_functions(struct difference *difference, const struct side *be
     VECTOR_EACH (row, &difference->functions)
         VECTOR_PUSH(&selves, pair_up(difference, observe_self(before, row->function),
                                      observe_self(after, row->function)));
-    difference->spread =
-        fmax(difference->spread, noise_estimate_spread(selves.items, selves.count));
+    difference->spread.seen = noise_estimate_spread(selves.items, selves.count);
     for (size_t i = 0; i < selves.count; i++) {
         struct function_change *row = &difference->functions.items[i];
         struct share_pair total = pair_up(difference, observe_total(before, row->function),
@@ -157,8 +155,12 @@ void difference_init(struct difference *difference, struct profile *profile,
     CLEANUP(side_deinit) struct side earlier = measure_side(profile, before);
     CLEANUP(side_deinit) struct side later = measure_side(profile, after);
 
-    *difference = (struct difference){
-        profile, before, after, 1 / earlier.squares, 1 / later.squares, .spread = least_spread};
+    *difference = (struct difference){profile,
+                                      before,
+                                      after,
+                                      1 / earlier.squares,
+                                      1 / later.squares,
+                                      .spread.least = least_spread};
     for (uint32_t id = 0; id < profile->functions.count; id++)
         if (earlier.weights[id].total || later.weights[id].total)
             VECTOR_PUSH(&difference->functions,

@@ -1,6 +1,7 @@
 /* What changed between two tallies of one profile, function by function. */
 #pragma once
 
+#include "profile/noise.h"
 #include "profile/tally.h"
 
 /* Shares run from 0 to 1. */
@@ -39,13 +40,12 @@ struct difference {
     /* How many samples of equal weight each is worth. */
     double samples_before;
     double samples_after;
-    double spread; /* see noise.h */
+    struct spread spread;
     /* Changes of self beyond noise, then those of total, then the rest: each largest first. */
     VECTOR(struct function_change) functions;
 };
 
-/* Both tallies are of `profile`, and have some weight. The spread is estimated, and is no less than
- * `least_spread`. */
+/* Both tallies are of `profile`, and have some weight. */
 void difference_init(struct difference *difference, struct profile *profile,
                      const struct tally *before, const struct tally *after, double least_spread);
 void difference_deinit(struct difference *difference);

@@ -10,6 +10,9 @@ static const double MEDIAN_DEVIATION = 0.6745;
 /* Interrupts and page faults come in bursts, so even the smallest share varies as one of this size.
  */
 static const double BURST_SHARE = 0.04;
+/* The spread that is seen is mostly that of small functions. A share larger than this is taken to
+ * be made of such parts, each varying by itself. */
+static const double PART_SHARE = 0.08;
 
 enum {
     LEAST_WITNESSES = 8,
@@ -56,11 +59,13 @@ static double sampling_variance(struct share_pair pair)
     return (b.share - a.share) * (b.share - a.share) / ratio;
 }
 
-double noise_of_change(struct share_pair pair, double spread)
+double noise_of_change(struct share_pair pair, struct spread spread)
 {
     double mean = (pair.before.share + pair.after.share) / 2;
     /* A cost that grows by a small fraction f moves its share p by f p (1 - p). */
-    double per_run = spread * fmax(mean * (1 - mean), BURST_SHARE);
+    double leverage = fmax(mean * (1 - mean), BURST_SHARE);
+    double per_run =
+        fmax(spread.least * leverage, spread.seen * sqrt(leverage * fmin(leverage, PART_SHARE)));
 
     return sqrt(sampling_variance(pair) + 2 * per_run * per_run);
 }

@@ -16,12 +16,22 @@ struct share_pair {
     struct observed_share after;
 };
 
+/* The standard deviation of a function's cost from run to run, as a fraction of the cost. */
+struct spread {
+    double least; /* assumed, since two runs may agree by chance */
+    double seen;
+};
+
+static inline double spread_size(struct spread spread)
+{
+    return spread.seen > spread.least ? spread.seen : spread.least;
+}
+
 /* How many standard deviations leave a 1% chance that any of `tests` shares is wrongly marked. */
 double noise_deviations(size_t tests);
 
-/* The standard deviation of the change in a share. `spread` is that of a function's cost from run
- * to run, as a fraction of the cost. */
-double noise_of_change(struct share_pair pair, double spread);
+/* The standard deviation of the change in a share. */
+double noise_of_change(struct share_pair pair, struct spread spread);
 
 /* The spread that most of these functions show, so that a few real changes do not raise it. 0 when
  * too few of them have enough samples to tell. */

@@ -64,9 +64,6 @@ struct error *replay_open(struct perf_run *run, struct replay **opened)
         .has_other_kernel = true,
         .kernel_depth_limit = SIZE_MAX,
     };
-    /* Pages of this that are never written cost nothing. */
-    replay->tables = xcalloc(1, unwind_tables_size(ROW_CAPACITY));
-    unwind_cache_init(&replay->builder.unwind, replay->tables, ROW_CAPACITY);
     return namer_start(profile, places->debug_dirs, places->debug_dir_count, false,
                        &replay->builder.namer);
 }
@@ -164,6 +161,13 @@ static struct error *count_members(struct replay *replay, const struct perf_samp
     return NULL;
 }
 
+static void prepare_unwinding(struct replay *replay)
+{
+    /* Pages of this that are never written cost nothing. */
+    replay->tables = xcalloc(1, unwind_tables_size(ROW_CAPACITY));
+    unwind_cache_init(&replay->builder.unwind, replay->tables, ROW_CAPACITY);
+}
+
 static struct error *replay_sample(struct replay *replay, struct perf_record record)
 {
     struct stack_builder *builder = &replay->builder;
@@ -181,6 +185,10 @@ static struct error *replay_sample(struct replay *replay, struct perf_record rec
         .task = {taken.pid, taken.tid},
         .sample = frame_gatherer_take(&replay->gatherer, replay->run, &taken, record.misc),
     };
+
+    if (restated.sample.needs_walk && !replay->tables)
+        prepare_unwinding(replay);
+
     struct sample sample = {
         .time_ns = taken.time_ns == NO_TIME ? 0 : import_time(replay->import, taken.time_ns),
         .period = taken.period,

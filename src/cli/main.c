@@ -21,7 +21,7 @@ static void print_help(void)
            "       hotline [PID | NAME | FILE] [options]    the same as hotline top\n\n"
            "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
     printf("\nTo begin:\n"
            "  hotline record -- python3 work.py\n"
            "  hotline report\n\n"

@@ -208,7 +208,7 @@ static struct error *run_record(const void *options, char **operands, int *statu
 const struct command command_record = {
     .name = "record",
     .synopsis = "[options] (-p PID | -a | --cgroup PATH | -- COMMAND...)",
-    .summary = "Sample a command, a process, a cgroup or the whole system into a file",
+    .summary = "Sample a command, a process, a cgroup or the system into a file",
     .options = OPTIONS,
     .operands_are_a_command = true,
     .defaults = &(const struct record_settings){.output = "hotline.rec"},

@@ -171,7 +171,8 @@ def test_help_is_reached_every_usual_way(hotline):
     assert re.fullmatch(r"hotline \d+\.\d+\.\d+\n", hotline.run("--version").stdout)
     for command in commands:
         text = hotline.run("help", command).stdout
-        assert text.startswith(f"Usage: hotline {command}")
+        # The tracer's help is laid out as bpftrace's.
+        assert re.search(rf"^(Usage: |USAGE:\n  )hotline {command}", text, re.MULTILINE)
         assert hotline.run(command, "--help").stdout == text
         assert max(map(len, (overview + text).splitlines())) <= 80
 

@@ -391,7 +391,8 @@ def test_guest_iterator_visits_a_process_or_is_pinned(hotline, spawn, probed, wo
     process = spawn(probed).wait_for("ready")
     script = f"iter:task /ctx.task.tgid == {process.pid}/ {{ print(ctx.task.comm); }}"
     (workdir / "pins").mkdir()
-    in_bpffs = ["unshare", "--mount", "sh", "-c", 'mount -t bpf bpf pins && "$@" && cat pins/*', "sh"]
+    mount_and_read = 'mount -t bpf bpf pins && "$@" && cat pins/*'
+    in_bpffs = ["unshare", "--mount", "sh", "-c", mount_and_read, "sh"]
     first = f'/ctx.task.pid == {process.pid}/ {{ printf("%-7s|%d\\n", ctx.task.comm, 7); }}'
     pinned = trace(hotline, f"iter:task:{workdir}/pins/tasks {first}", prefix=in_bpffs)
 

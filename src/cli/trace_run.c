@@ -1,5 +1,6 @@
 /* Hosts a trace session: its signals, its command, and those who wait for it to be ready. */
 #include "base/file.h"
+#include "cli/console.h"
 #include "cli/trace_job.h"
 #include "sys/host.h"
 #include "sys/service_manager.h"
@@ -39,6 +40,7 @@ static struct error *open_session(struct run *run)
             .mode = trace_job_mode(job),
             .format = settings->format,
             .escapes_controls = isatty(run->console.output_fd),
+            .uses_colour = isatty(run->console.output_fd) && console_wants_colour(stdout),
             .holds_output = settings->buffering == BUFFERING_FULL,
             .is_quiet = settings->is_quiet,
             .is_verbose = settings->is_verbose,

@@ -257,7 +257,8 @@ void printer_end(struct printer *printer)
 
 void printer_tests(struct printer *printer, const struct test_outcome *outcomes, size_t count)
 {
-    append_tests(printer->results, outcomes, count, printer->style.is_json);
+    append_tests(printer->results, outcomes, count, printer->style.is_json,
+                 printer->options.uses_colour);
 }
 
 void printer_benchmarks(struct printer *printer, const struct bench_outcome *outcomes, size_t count)

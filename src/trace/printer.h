@@ -15,6 +15,7 @@ struct printer_options {
     enum output_format format;
     bool hides_warnings;
     bool escapes_controls; /* a terminal is reading, so strings from probes must stay text */
+    bool uses_colour;
     struct buffer *out;
     struct buffer *errors; /* for standard error */
 };

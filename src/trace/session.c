@@ -23,6 +23,7 @@ static struct error *open_parts(struct trace_session *session)
                                        .format = options->format,
                                        .hides_warnings = options->hides_warnings,
                                        .escapes_controls = options->escapes_controls,
+                                       .uses_colour = options->uses_colour,
                                        .out = &session->output,
                                        .errors = &session->messages,
                                    });

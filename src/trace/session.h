@@ -28,6 +28,7 @@ struct trace_options {
     enum run_mode mode;
     enum output_format format;
     bool escapes_controls;
+    bool uses_colour;
     bool holds_output; /* until much has gathered, rather than until no event waits */
     bool is_quiet;
     bool is_verbose;

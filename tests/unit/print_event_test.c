@@ -252,17 +252,16 @@ static void a_test_report_shows_only_the_output_of_failures(void **state)
 
     printer_tests(printer, tests, COUNT_OF(tests));
     printer_free(printer);
-    assert_string_equal(buffer_string(&rig->out),
-                        "\033[32m[==========]\033[0m Running 2 tests.\n"
-                        "\033[32m[ RUN      ]\033[0m good\n"
-                        "\033[32m[       OK ]\033[0m good (12 ns)\n"
-                        "\033[32m[ RUN      ]\033[0m bad\n"
-                        "shown\n"
-                        "\033[31m[  FAILED  ]\033[0m bad (3 μs)\n"
-                        "\033[32m[==========]\033[0m 2 tests ran.\n"
-                        "\033[32m[  PASSED  ]\033[0m 1 test.\n"
-                        "\033[31m[  FAILED  ]\033[0m 1 test, listed below:\n"
-                        "\033[31m[  FAILED  ]\033[0m bad\n");
+    assert_string_equal(buffer_string(&rig->out), "[==========] Running 2 tests.\n"
+                                                  "[ RUN      ] good\n"
+                                                  "[       OK ] good (12 ns)\n"
+                                                  "[ RUN      ] bad\n"
+                                                  "shown\n"
+                                                  "[  FAILED  ] bad (3 μs)\n"
+                                                  "[==========] 2 tests ran.\n"
+                                                  "[  PASSED  ] 1 test.\n"
+                                                  "[  FAILED  ] 1 test, listed below:\n"
+                                                  "[  FAILED  ] bad\n");
 }
 
 static void a_percent_that_starts_no_specifier_is_text(void **state)

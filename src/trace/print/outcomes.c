@@ -5,9 +5,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Coloured even in a pipe, as bpftrace's are: scripts that read them match the colours too. */
-#define GOOD(label) "\033[32m[" label "]\033[0m "
-#define FAILED "\033[31m[  FAILED  ]\033[0m "
+#define FAILED "  FAILED  "
+
+static void append_label(struct buffer *out, const char *label, bool uses_colour)
+{
+    if (uses_colour)
+        buffer_printf(out, "\033[%dm[%s]\033[0m ", strcmp(label, FAILED) ? 32 : 31, label);
+    else
+        buffer_printf(out, "[%s] ", label);
+}
 
 static const char *tests_word(size_t count)
 {
@@ -35,33 +41,43 @@ static void append_filled_lines(struct buffer *out, const char *text)
     }
 }
 
-static void append_test(struct buffer *out, const struct test_outcome *test)
+static void append_test(struct buffer *out, const struct test_outcome *test, bool uses_colour)
 {
-    buffer_printf(out, GOOD(" RUN      ") "%s\n", test->name);
+    append_label(out, " RUN      ", uses_colour);
+    buffer_printf(out, "%s\n", test->name);
     if (!test->has_passed && test->output)
         append_filled_lines(out, test->output);
-    buffer_printf(out, "%s%s (", test->has_passed ? GOOD("       OK ") : FAILED, test->name);
+    append_label(out, test->has_passed ? "       OK " : FAILED, uses_colour);
+    buffer_printf(out, "%s (", test->name);
     append_duration(out, test->nanoseconds);
     buffer_append_string(out, ")\n");
 }
 
-static void append_test_report(struct buffer *out, const struct test_outcome *tests, size_t count)
+static void append_test_report(struct buffer *out, const struct test_outcome *tests, size_t count,
+                               bool uses_colour)
 {
     size_t passed = 0;
 
-    buffer_printf(out, GOOD("==========") "Running %zu tests.\n", count);
+    append_label(out, "==========", uses_colour);
+    buffer_printf(out, "Running %zu tests.\n", count);
     for (size_t i = 0; i < count; i++) {
-        append_test(out, &tests[i]);
+        append_test(out, &tests[i], uses_colour);
         passed += tests[i].has_passed;
     }
-    buffer_printf(out, GOOD("==========") "%zu %s ran.\n", count, tests_word(count));
-    buffer_printf(out, GOOD("  PASSED  ") "%zu %s.\n", passed, tests_word(passed));
-    if (passed < count)
-        buffer_printf(out, FAILED "%zu %s, listed below:\n", count - passed,
-                      tests_word(count - passed));
-    for (size_t i = 0; i < count; i++)
-        if (!tests[i].has_passed)
-            buffer_printf(out, FAILED "%s\n", tests[i].name);
+    append_label(out, "==========", uses_colour);
+    buffer_printf(out, "%zu %s ran.\n", count, tests_word(count));
+    append_label(out, "  PASSED  ", uses_colour);
+    buffer_printf(out, "%zu %s.\n", passed, tests_word(passed));
+    if (passed == count)
+        return;
+    append_label(out, FAILED, uses_colour);
+    buffer_printf(out, "%zu %s, listed below:\n", count - passed, tests_word(count - passed));
+    for (size_t i = 0; i < count; i++) {
+        if (!tests[i].has_passed) {
+            append_label(out, FAILED, uses_colour);
+            buffer_printf(out, "%s\n", tests[i].name);
+        }
+    }
 }
 
 static void open_json_result(struct buffer *out, const char *type, const char *name)
@@ -71,10 +87,10 @@ static void open_json_result(struct buffer *out, const char *type, const char *n
 }
 
 void append_tests(struct buffer *out, const struct test_outcome *outcomes, size_t count,
-                  bool is_json)
+                  bool is_json, bool uses_colour)
 {
     if (!is_json && count > 0)
-        append_test_report(out, outcomes, count);
+        append_test_report(out, outcomes, count, uses_colour);
     for (size_t i = 0; is_json && i < count; i++) {
         const char *output = outcomes[i].output ? outcomes[i].output : "";
 

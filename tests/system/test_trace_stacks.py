@@ -246,7 +246,9 @@ def test_process_in_a_container_is_named_from_its_own_file(hotline, workload, ca
     tracer = start_tracing(hotline, f"{CALL} {{ print(ustack(3)); }}")
 
     command = f"mount --bind {own} {callers} && exec {callers} 1 waiting"
-    spawn(*CONTAINER, "sh", "-c", command).wait_for("ready").finish()
+    process = spawn(*CONTAINER, "sh", "-c", command).wait_for("ready")
+    wait_until(lambda: callers in open_files(tracer), "the program to be opened")
+    process.finish()
 
     assert stop(tracer).stdout.count(" other_leaf+") == 3
 

@@ -73,11 +73,46 @@ static const struct type *check_comm(struct checker *checker, struct node *call)
     return type_string(checker->arena, COMM_SIZE);
 }
 
+/* NULL without BTF. */
+static const struct field *comm_field(const struct target *target)
+{
+    const struct type *task = kernel_types_find(target->kernel, "struct task_struct");
+
+    return task ? type_find_field(task, "comm") : NULL;
+}
+
+/* Two loads take a fraction of the time that the helper takes to copy byte by byte. */
+static void load_own_comm(struct emitter *emitter, const struct field *comm, struct value place)
+{
+    const uint64_t low_bits = UINT64_MAX / 0xff;
+    struct value name = allocate(emitter, uint64_type(), COMM_SIZE);
+    ir_value task = HELPER(get_current_task_btf, 0), is_open = NUMBER(-1);
+
+    for (uint32_t at = 0; at < COMM_SIZE; at += 8) {
+        ir_value word = COMPUTE(
+            AND, ir_load(emitter->function, 8, task, (int32_t)(comm->offset + at)), is_open);
+        ir_value zeros =
+            COMPUTE(AND, COMPUTE(SUBTRACT, word, NUMBER(low_bits)), COMPUTE(XOR, word, NUMBER(-1)));
+
+        /* The lowest bit of `zeros` is the top one of the terminator. All above that goes. */
+        zeros = COMPUTE(AND, zeros, NUMBER(low_bits << 7));
+
+        ir_value kept = COMPUTE(XOR, zeros, COMPUTE(SUBTRACT, zeros, NUMBER(1)));
+
+        word = COMPUTE(AND, word, kept);
+        store_word(emitter, part_of(name, at, name.type), word);
+        /* All ones if the word's last byte is still there. */
+        is_open = COMPUTE(SIGNED_SHIFT_RIGHT,
+                          COMPUTE(SUBTRACT, NUMBER(0), COMPUTE(SHIFT_RIGHT, word, NUMBER(56))),
+                          NUMBER(63));
+    }
+    copy_bytes(emitter, place, name, COMM_SIZE);
+}
+
 static void read_other_comm(struct emitter *emitter, const struct node *call, struct value place)
 {
     const struct target *target = emitter->checker->target;
-    const struct field *comm =
-        type_find_field(kernel_types_find(target->kernel, "struct task_struct"), "comm");
+    const struct field *comm = comm_field(target);
     struct ir_function *function = emitter->function;
     ir_label missing = ir_label_new(function), done = ir_label_new(function);
     struct ir_arguments pid = {{emit_word(emitter, call->children[0])}};
@@ -102,13 +137,19 @@ static struct value emit_comm(struct emitter *emitter, const struct node *call)
 {
     struct value place = result_place(emitter, call);
 
+    /* A probe that runs once is not worth reading BTF for. */
+    const struct field *comm =
+        emitter->kind > PROBE_TEST ? comm_field(emitter->checker->target) : NULL;
+
     if (call->count) {
         read_other_comm(emitter, call, place);
-        return place;
+    } else if (comm && comm->type->size == COMM_SIZE) {
+        load_own_comm(emitter, comm, place);
+    } else {
+        /* Some kernels, 6.1 among them, leave the bytes after the terminator as they were. */
+        zero_bytes(emitter, place, 0, COMM_SIZE);
+        HELPER(get_current_comm, pointer_to(emitter, place), NUMBER(COMM_SIZE));
     }
-    /* Some kernels, 6.1 among them, leave the bytes after the terminator as they were. */
-    zero_bytes(emitter, place, 0, COMM_SIZE);
-    HELPER(get_current_comm, pointer_to(emitter, place), NUMBER(COMM_SIZE));
     return place;
 }
 

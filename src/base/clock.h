@@ -30,3 +30,22 @@ static inline int clock_timeout_ms(uint64_t deadline_ns)
 
     return (int)(((left_ns < longest_ns ? left_ns : longest_ns) + NS_PER_MS - 1) / NS_PER_MS);
 }
+
+/* How far `other` is ahead of `clock`, modulo 2^64. The quickest of several tries, since being
+ * preempted between two readings would skew it. */
+static inline uint64_t clock_difference(clockid_t other, clockid_t clock)
+{
+    uint64_t quickest = UINT64_MAX, difference = 0;
+
+    for (int i = 0; i < 4; i++) {
+        uint64_t before = clock_now(clock);
+        uint64_t reading = clock_now(other);
+        uint64_t taken = clock_now(clock) - before;
+
+        if (taken < quickest) {
+            quickest = taken;
+            difference = reading - before - taken / 2;
+        }
+    }
+    return difference;
+}

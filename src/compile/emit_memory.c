@@ -181,6 +181,12 @@ static ir_value load_bits(struct emitter *emitter, struct value value)
 {
     uint32_t size = value.type->size;
 
+    if (value.kind == VALUE_TEXT) {
+        uint64_t bits = 0;
+
+        memcpy(&bits, value.text + value.offset, size);
+        return NUMBER(bits);
+    }
     if (value.kind == VALUE_CONTEXT && is_loadable(emitter, value))
         return load_from_context(emitter, value);
     if (value.kind != VALUE_REMOTE && value.kind != VALUE_CONTEXT &&
@@ -213,8 +219,7 @@ void add_atomically(struct emitter *emitter, struct value place, ir_value amount
     ir_atomic_add(emitter->function, base_of(emitter, place), place.offset, amount);
 }
 
-/* The widest access that fits in `size` bytes at `at` in both places. The stack wants alignment. */
-static struct value piece_at(struct value place, struct value other, uint32_t at, uint32_t size)
+struct value piece_at(struct value place, struct value other, uint32_t at, uint32_t size)
 {
     uint32_t width = 8;
 
@@ -238,14 +243,6 @@ void zero_bytes(struct emitter *emitter, struct value place, uint32_t from, uint
         store_word(emitter, piece, NUMBER(0));
         from += piece.type->size;
     }
-}
-
-static uint64_t text_bits(const char *text, uint32_t size)
-{
-    uint64_t bits = 0;
-
-    memcpy(&bits, text, size);
-    return bits;
 }
 
 static bool is_copied_inline(const struct emitter *emitter, struct value from, uint32_t size)
@@ -275,9 +272,7 @@ void copy_bytes(struct emitter *emitter, struct value to, struct value from, uin
     for (uint32_t at = 0; at < size;) {
         struct value piece = piece_at(to, from, at, size - at);
 
-        store_word(emitter, piece,
-                   from.kind == VALUE_TEXT ? NUMBER(text_bits(from.text + at, piece.type->size))
-                                           : load_word(emitter, part_of(from, at, piece.type)));
+        store_word(emitter, piece, load_word(emitter, part_of(from, at, piece.type)));
         at += piece.type->size;
     }
 }

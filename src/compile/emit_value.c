@@ -101,23 +101,12 @@ static void compare_chunk(struct emitter *emitter, struct value left, struct val
 {
     ir_value difference = NUMBER(0);
 
-    for (uint32_t at = 0, width; at < size; at += width) {
-        width = 8;
-        while (width > size - at || (left.kind == VALUE_STACK && (left.offset + at) % width) ||
-               (right.kind == VALUE_STACK && (right.offset + at) % width))
-            width /= 2;
+    for (uint32_t at = 0; at < size;) {
+        struct value piece = piece_at(left, right, at, size - at);
+        ir_value other = load_word(emitter, part_of(right, at, piece.type));
 
-        const struct type *type = type_integer(width, false);
-        uint64_t bits = 0;
-
-        if (right.kind == VALUE_TEXT)
-            memcpy(&bits, right.text + right.offset + at, width);
-
-        ir_value other =
-            right.kind == VALUE_TEXT ? NUMBER(bits) : load_word(emitter, part_of(right, at, type));
-
-        difference = COMPUTE(OR, difference,
-                             COMPUTE(XOR, load_word(emitter, part_of(left, at, type)), other));
+        difference = COMPUTE(OR, difference, COMPUTE(XOR, load_word(emitter, piece), other));
+        at += piece.type->size;
     }
     BRANCH(NOT_EQUAL, difference, NUMBER(0), differ);
 }
@@ -193,9 +182,7 @@ void compare_strings(struct emitter *emitter, struct value left, struct value ri
         return;
 
     /* The shorter may be full, and so a prefix. */
-    ir_value next = longer.kind == VALUE_TEXT
-                        ? NUMBER((uint8_t)longer.text[shared])
-                        : load_word(emitter, part_of(longer, shared, type_integer(1, false)));
+    ir_value next = load_word(emitter, part_of(longer, shared, type_integer(1, false)));
 
     BRANCH(NOT_EQUAL, next, NUMBER(0), differ);
 }

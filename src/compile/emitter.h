@@ -124,6 +124,8 @@ struct value state_at(struct emitter *emitter, uint32_t offset);
 ir_value load_word(struct emitter *emitter, struct value value);
 void store_word(struct emitter *emitter, struct value place, ir_value word);
 void add_atomically(struct emitter *emitter, struct value place, ir_value amount);
+/* The widest access that fits in `size` bytes at `at` in both places. The stack wants alignment. */
+struct value piece_at(struct value place, struct value other, uint32_t at, uint32_t size);
 void zero_bytes(struct emitter *emitter, struct value place, uint32_t from, uint32_t to);
 void copy_bytes(struct emitter *emitter, struct value to, struct value from, uint32_t size);
 /* `size` must have a bound that the verifier knows. The second returns the length with the

@@ -107,7 +107,8 @@ static struct error *add_sums(struct folded_reader *reader)
         uint64_t count = (uint64_t)((sum->weight + BILLION / 2) / BILLION);
 
         if (sum->weight % step != 0)
-            import_notice(reader->import, "weights were rounded, to keep their sum within 63 bits");
+            profile_add_noticef(reader->import->profile,
+                                "weights were rounded, to keep their sum within 63 bits");
         if (sum->weight >= step)
             TRY(import_add(reader->import, (struct sample){.period = (uint64_t)(sum->weight / step),
                                                            .repeats = count ? count - 1 : 0,

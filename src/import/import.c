@@ -51,17 +51,6 @@ struct error *import_event(struct import *import, const char *name, uint32_t *id
     return NULL;
 }
 
-void import_notice(struct import *import, const char *format, ...)
-{
-    SCOPED_BUFFER(text);
-    va_list arguments;
-
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    profile_add_notice(import->profile, buffer_string(&text));
-}
-
 void import_ends_early(struct import *import, const char *format, ...)
 {
     SCOPED_BUFFER(text);
@@ -70,7 +59,8 @@ void import_ends_early(struct import *import, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    import_notice(import, "%s is incomplete: %s", import->name, buffer_string(&text));
+    profile_add_noticef(import->profile, "%s is incomplete: %s", import->name,
+                        buffer_string(&text));
     import->outcome.is_complete = false;
 }
 
@@ -110,7 +100,7 @@ static struct error *read_input(struct import *import)
     struct slice start = {(const char *)input->at, size < RECOGNISED_SIZE ? size : RECOGNISED_SIZE};
 
     if (size == 0 && !input->fault) {
-        import_notice(import, "%s is empty", import->name);
+        profile_add_noticef(import->profile, "%s is empty", import->name);
         return NULL;
     }
 

@@ -50,6 +50,5 @@ uint64_t import_time(struct import *import, uint64_t clock_ns);
 /* Fails beyond IMPORT_EVENT_LIMIT. The unit is that of the perf event of this name. */
 struct error *import_event(struct import *import, const char *name, uint32_t *id) MUST_CHECK;
 
-void import_notice(struct import *import, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Says where the input ended before it should have, and why. */
 void import_ends_early(struct import *import, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -106,9 +106,10 @@ void lines_finish(struct lines *lines)
                       lines->first_rejected[i]);
     if (lines->rejected > LISTED_LINE_LIMIT)
         buffer_printf(&others, " and %" PRIu64 " more", lines->rejected - LISTED_LINE_LIMIT);
-    import_notice(import, "%" PRIu64 " line%s of %s could not be read: line %" PRIu64 " %s%s",
-                  lines->rejected, lines->rejected == 1 ? "" : "s", import->name,
-                  lines->first_rejected[0], lines->first_reason, buffer_string(&others));
+    profile_add_noticef(import->profile,
+                        "%" PRIu64 " line%s of %s could not be read: line %" PRIu64 " %s%s",
+                        lines->rejected, lines->rejected == 1 ? "" : "s", import->name,
+                        lines->first_rejected[0], lines->first_reason, buffer_string(&others));
 }
 
 struct slice lines_preview(struct slice start)

@@ -128,7 +128,8 @@ uint32_t named_stack_finish(struct named_stack *stack)
 
     if (stack->is_too_deep) {
         VECTOR_PUSH(&stack->calls, (struct named_call){.kind = FRAME_CUT});
-        import_notice(stack->import, "stacks were truncated at the limit of 65,536 frames");
+        profile_add_noticef(stack->import->profile,
+                            "stacks were truncated at the limit of 65,536 frames");
         stack->is_too_deep = false;
     }
     for (; stack->calls.count && shared < stack->levels.count &&

@@ -147,22 +147,6 @@ static void describe_return(struct machine *machine, const struct attach_point *
                                                                : signature.result.declaration);
 }
 
-static struct error *find_argument(struct machine *machine, const struct attach_point *point,
-                                   unsigned number, struct argument *argument)
-{
-    (void)point;
-    *argument = registers_argument(machine->arena, number, SPACE_ANY);
-    return NULL;
-}
-
-static struct error *find_result(struct machine *machine, const struct attach_point *point,
-                                 struct argument *argument)
-{
-    (void)point;
-    *argument = registers_result(machine->arena, SPACE_ANY);
-    return NULL;
-}
-
 static bool suits_multi_link(const struct attach_points *points)
 {
     for (size_t i = 0; i < points->count; i++) {
@@ -247,7 +231,7 @@ const struct provider provider_kprobe = {
     .order = NEWEST_RUNS_FIRST,
     .expand = expand_kprobe,
     .describe = describe_entry,
-    .numbered_argument = find_argument,
+    .numbered_argument = find_register_argument,
     .program_type = BPF_PROG_TYPE_KPROBE,
     .load = load_kprobes,
     .attach_program = attach_kprobes,
@@ -263,7 +247,7 @@ const struct provider provider_kretprobe = {
     .is_return = true,
     .expand = expand_kprobe,
     .describe = describe_return,
-    .result = find_result,
+    .result = find_register_result,
     .program_type = BPF_PROG_TYPE_KPROBE,
     .load = load_kprobes,
     .attach_program = attach_kprobes,

@@ -1,5 +1,6 @@
 #include "probe/machine.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "probe/btf_hook.h"
@@ -188,32 +189,6 @@ static void read_pid_namespace(struct target *target)
     target->pid_namespace_inode = status.st_ino;
 }
 
-static int64_t read_clock(clockid_t clock)
-{
-    struct timespec now = {0};
-
-    clock_gettime(clock, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
-/* The tightest of a few readings, since we may be interrupted during one. */
-static int64_t measure_tai_minus_boot(void)
-{
-    int64_t difference = 0, shortest = INT64_MAX;
-
-    for (int i = 0; i < 4; i++) {
-        int64_t before = read_clock(CLOCK_BOOTTIME);
-        int64_t tai = read_clock(CLOCK_TAI);
-        int64_t taken = read_clock(CLOCK_BOOTTIME) - before;
-
-        if (taken < shortest) {
-            shortest = taken;
-            difference = tai - (before + taken / 2);
-        }
-    }
-    return difference;
-}
-
 struct error *machine_open(struct arena *arena, const struct machine_options *options,
                            struct machine **machine)
 {
@@ -229,7 +204,7 @@ struct error *machine_open(struct arena *arena, const struct machine_options *op
         .kernel = kernel_types_new(arena, options->btf_path),
         .possible_cpus = (uint32_t)possible_cpus,
         .online_cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
-        .tai_minus_boot = measure_tai_minus_boot(),
+        .tai_minus_boot = (int64_t)clock_difference(CLOCK_TAI, CLOCK_BOOTTIME),
         .expand = expand,
         .named_arguments = named_arguments,
         .numbered_argument = numbered_argument,

@@ -1,6 +1,7 @@
 #include "probe/provider.h"
 
 #include "base/suggestion.h"
+#include "probe/registers.h"
 
 #include <errno.h>
 #include <strings.h>
@@ -253,4 +254,23 @@ void probe_append_reference(struct buffer *out)
             buffer_printf(out, "`%s`", provider->old_name);
         buffer_printf(out, " | %s |\n", provider->help);
     }
+}
+
+static enum address_space space_of(const struct attach_point *point)
+{
+    return provider_of(point->kind)->is_in_user_space ? SPACE_USER : SPACE_ANY;
+}
+
+struct error *find_register_argument(struct machine *machine, const struct attach_point *point,
+                                     unsigned number, struct argument *argument)
+{
+    *argument = registers_argument(machine->arena, number, space_of(point));
+    return NULL;
+}
+
+struct error *find_register_result(struct machine *machine, const struct attach_point *point,
+                                   struct argument *argument)
+{
+    *argument = registers_result(machine->arena, space_of(point));
+    return NULL;
 }

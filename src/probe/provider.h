@@ -89,6 +89,12 @@ struct error *search_wrong_form(const struct probe_search *search) RETURNS_ERROR
 /* Lines for -lv, of the parameters from `first` on. */
 void describe_parameters(const struct signature *signature, size_t first, struct buffer *out);
 
+/* `argN` and `retval`, for a provider whose context is a function's registers. */
+struct error *find_register_argument(struct machine *machine, const struct attach_point *point,
+                                     unsigned number, struct argument *argument);
+struct error *find_register_result(struct machine *machine, const struct attach_point *point,
+                                   struct argument *argument);
+
 /* Loads the program for `count` of its points. */
 struct error *program_load(struct loaded_program *loaded, const struct ebpf_hook *hook,
                            size_t first, size_t count) MUST_CHECK;

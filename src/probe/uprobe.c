@@ -298,22 +298,6 @@ static struct error *find_arguments(struct machine *machine, const struct attach
     return NULL;
 }
 
-static struct error *find_argument(struct machine *machine, const struct attach_point *point,
-                                   unsigned number, struct argument *argument)
-{
-    (void)point;
-    *argument = registers_argument(machine->arena, number, SPACE_USER);
-    return NULL;
-}
-
-static struct error *find_result(struct machine *machine, const struct attach_point *point,
-                                 struct argument *argument)
-{
-    (void)point;
-    *argument = registers_result(machine->arena, SPACE_USER);
-    return NULL;
-}
-
 const struct provider provider_uprobe = {
     .kind = PROBE_UPROBE,
     .short_name = "u",
@@ -328,7 +312,7 @@ const struct provider provider_uprobe = {
     .expand = expand_uprobe,
     .describe = describe_uprobe,
     .named_arguments = find_arguments,
-    .numbered_argument = find_argument,
+    .numbered_argument = find_register_argument,
     .program_type = BPF_PROG_TYPE_KPROBE,
     .load = user_site_load,
     .attach_program = user_site_attach,
@@ -345,7 +329,7 @@ const struct provider provider_uretprobe = {
     .is_return = true,
     .order = NEWEST_RUNS_FIRST,
     .expand = expand_uprobe,
-    .result = find_result,
+    .result = find_register_result,
     .program_type = BPF_PROG_TYPE_KPROBE,
     .load = user_site_load,
     .attach_program = user_site_attach,

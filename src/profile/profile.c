@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "base/buffer.h"
+
 #include "base/file.h"
 
 #include <inttypes.h>
@@ -175,4 +177,15 @@ void profile_add_notice(struct profile *profile, const char *text)
         if (*notice == id)
             return;
     VECTOR_PUSH(&profile->notices, id);
+}
+
+void profile_add_noticef(struct profile *profile, const char *format, ...)
+{
+    SCOPED_BUFFER(text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    profile_add_notice(profile, buffer_string(&text));
 }

@@ -168,3 +168,4 @@ void profile_set_counter(struct profile *profile, const char *name, uint64_t val
 void profile_set_property(struct profile *profile, const char *name, const char *value);
 /* A repeated notice is kept once. */
 void profile_add_notice(struct profile *profile, const char *text);
+void profile_add_noticef(struct profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -144,18 +144,6 @@ static void infer_offsets(struct elf_file *file)
     file->segments.count = kept;
 }
 
-PRINTF_LIKE(2, 3)
-static void add_notice(const struct search *search, const char *format, ...)
-{
-    SCOPED_BUFFER(text);
-    va_list arguments;
-
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    profile_add_notice(search->profile, buffer_string(&text));
-}
-
 static void rename_from(struct renaming *renaming, struct elf_file *file, const char *shown_path)
 {
     const struct search *search = renaming->search;
@@ -175,16 +163,17 @@ static void rename_from(struct renaming *renaming, struct elf_file *file, const 
     VECTOR_RESIZE(&renaming->proposals, offsets.count);
     if (!native_symbols_resolve(symbols, &object, offsets.items, offsets.count, NAMES_AND_LINES,
                                 propose, renaming))
-        add_notice(search, "%s could not be read in full", shown_path);
+        profile_add_noticef(search->profile, "%s could not be read in full", shown_path);
     native_symbols_free(symbols);
 
     if (!is_inferred || renaming->agreements > renaming->disagreements)
         accept_improvements(renaming);
     else if (!renaming->has_binary)
-        add_notice(search,
-                   "%s was not used: it does not show where its code lay in %s, so that file is "
-                   "needed too",
-                   shown_path, renaming->path);
+        profile_add_noticef(
+            search->profile,
+            "%s was not used: it does not show where its code lay in %s, so that file is "
+            "needed too",
+            shown_path, renaming->path);
 }
 
 enum mismatch_policy {
@@ -217,7 +206,8 @@ static void try_file(struct renaming *renaming, const struct place *place,
 
     if (error) {
         if (policy == REPORT_MISMATCH)
-            add_notice(renaming->search, "%s was not used: %s", shown_path, error->message);
+            profile_add_noticef(renaming->search->profile, "%s was not used: %s", shown_path,
+                                error->message);
         error_free(error);
         return;
     }
@@ -227,9 +217,9 @@ static void try_file(struct renaming *renaming, const struct place *place,
     if (strcmp(identity, renaming->identity) == 0)
         rename_from(renaming, file, shown_path);
     else if (policy == REPORT_MISMATCH)
-        add_notice(renaming->search,
-                   "%s was not used: it does not match the recorded build (%s, not %s)", shown_path,
-                   identity, renaming->identity);
+        profile_add_noticef(renaming->search->profile,
+                            "%s was not used: it does not match the recorded build (%s, not %s)",
+                            shown_path, identity, renaming->identity);
     elf_file_release(file);
 }
 
@@ -331,7 +321,8 @@ struct error *improve_names(struct profile *profile, const struct symbol_places 
         TRY(open_place(places->debug_dirs[i], &search.debug_dirs.items[i]));
     rename_objects(&search);
     if (search.improved == 0)
-        add_notice(&search, "no file in the given folders adds a name or a line to this recording; "
+        profile_add_noticef(search.profile,
+                            "no file in the given folders adds a name or a line to this recording; "
                             "if the programs were upgraded since, record again");
     return NULL;
 }

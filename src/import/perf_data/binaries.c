@@ -104,10 +104,11 @@ static void note_if_doubtful(const struct search *search)
     if (search->found && !*search->build_id && object->recorded_inode &&
         !import->options->places.sysroot && fstat(search->found->fd, &status) == 0 &&
         (uint32_t)status.st_ino != (uint32_t)object->recorded_inode)
-        import_notice(import,
-                      "names in %s may be wrong: it is not the very file that was recorded, and no "
-                      "build id was; perf record --buildid-mmap records them",
-                      object->path);
+        profile_add_noticef(
+            import->profile,
+            "names in %s may be wrong: it is not the very file that was recorded, and no "
+            "build id was; perf record --buildid-mmap records them",
+            object->path);
 }
 
 static void find_file(struct search *search)
@@ -139,7 +140,7 @@ static struct elf_file *find(void *context, const struct code_object *object)
     else
         find_vdso(&search);
     if (!search.found && search.mismatch)
-        import_notice(binaries->run->import, "%s", search.mismatch);
+        profile_add_noticef(binaries->run->import->profile, "%s", search.mismatch);
     free(search.mismatch);
     return search.found;
 }

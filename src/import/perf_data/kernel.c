@@ -106,8 +106,9 @@ static struct kernel_names open_names(const struct recorded_kernel *kernel,
     struct kernel_names names = {.fd = is_running && build_id ? -1 : open_copy(binaries, build_id)};
 
     if (names.fd < 0 && !is_running) {
-        import_notice(import, "the kernel's functions have no names, as another kernel was "
-                              "recorded; copy its /proc/kallsyms into a folder for --debug-dir");
+        profile_add_noticef(import->profile,
+                            "the kernel's functions have no names, as another kernel was "
+                            "recorded; copy its /proc/kallsyms into a folder for --debug-dir");
         return names;
     }
 

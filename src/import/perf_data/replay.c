@@ -322,12 +322,14 @@ struct error *replay_record(void *context, struct perf_record record, uint64_t t
         recorded_kernel_add_symbol(&replay->kernel, replay->import->profile, record.body);
         break;
     case PERF_RECORD_THROTTLE:
-        import_notice(replay->import, "the kernel paused sampling at times because the rate was "
-                                      "too high for it, so samples are missing");
+        profile_add_noticef(replay->import->profile,
+                            "the kernel paused sampling at times because the rate was "
+                            "too high for it, so samples are missing");
         break;
     case PERF_DATA_CALLCHAIN_DEFERRED:
-        import_notice(replay->import, "call chains that the kernel deferred are not read, so some "
-                                      "stacks lack their user part; record without 'defer'");
+        profile_add_noticef(replay->import->profile,
+                            "call chains that the kernel deferred are not read, so some "
+                            "stacks lack their user part; record without 'defer'");
         break;
     default:
         break;
@@ -366,10 +368,10 @@ static void settle_events(struct replay *replay)
     if (!counts_samples && has_default)
         import->profile->events.items[import->outcome.default_event].lost += unowned;
     else if (unowned)
-        import_notice(import,
-                      "perf lost %" PRIu64 " records that may have told of new processes "
-                      "and libraries, so some stacks may be cut or misnamed",
-                      unowned);
+        profile_add_noticef(import->profile,
+                            "perf lost %" PRIu64 " records that may have told of new processes "
+                            "and libraries, so some stacks may be cut or misnamed",
+                            unowned);
 }
 
 struct error *replay_finish(struct replay *replay)
@@ -381,9 +383,10 @@ struct error *replay_finish(struct replay *replay)
     while (!namer_collect(replay->builder.namer, NS_PER_SECOND))
         continue;
     if (replay->malformed)
-        import_notice(replay->import,
-                      "%" PRIu64 " of the records in %s are left out: they are malformed, or of an "
-                      "event that it does not describe",
-                      replay->malformed, replay->import->name);
+        profile_add_noticef(replay->import->profile,
+                            "%" PRIu64
+                            " of the records in %s are left out: they are malformed, or of an "
+                            "event that it does not describe",
+                            replay->malformed, replay->import->name);
     return NULL;
 }

@@ -140,9 +140,9 @@ static struct error *read_record(struct stream *stream, struct input *input)
     if (record.type == PERF_DATA_COMPRESSED || record.type == PERF_DATA_COMPRESSED_2)
         return unpack(stream, record);
     if (record.type == PERF_DATA_AUXTRACE)
-        import_notice(stream->run->import,
-                      "the processor's own trace (Intel PT, Arm SPE) is not decoded; "
-                      "perf inject --itrace turns it into samples");
+        profile_add_noticef(stream->run->import->profile,
+                            "the processor's own trace (Intel PT, Arm SPE) is not decoded; "
+                            "perf inject --itrace turns it into samples");
     TRY(take_record(stream, record));
     if (!input_skip(input, payload))
         stream->fault = CUT_RECORD;
@@ -172,9 +172,10 @@ struct error *perf_stream_read(struct perf_run *run, struct replay *replay, bool
                           "%s, so only the samples in its first %" PRIu64 " bytes are read",
                           stream.fault, whole_until);
     if (stream.order.misplaced)
-        import_notice(run->import,
-                      "%" PRIu64 " records of processes and libraries lie more than 40 MiB after "
-                      "their place in time, so some stacks may be cut or misnamed",
-                      stream.order.misplaced);
+        profile_add_noticef(run->import->profile,
+                            "%" PRIu64
+                            " records of processes and libraries lie more than 40 MiB after "
+                            "their place in time, so some stacks may be cut or misnamed",
+                            stream.order.misplaced);
     return record_order_finish(&stream.order);
 }

@@ -359,15 +359,17 @@ static struct error *read_pprof(struct import *import)
     if (reader.strings.count == 0)
         import_ends_early(import, "it ends after %zu bytes, before its names", size);
     if (reader.malformed)
-        import_notice(import,
-                      "%" PRIu64 " of the stacks in %s are left out: they are malformed, too deep, "
-                      "or refer to locations that it lacks",
-                      reader.malformed, import->name);
+        profile_add_noticef(import->profile,
+                            "%" PRIu64
+                            " of the stacks in %s are left out: they are malformed, too deep, "
+                            "or refer to locations that it lacks",
+                            reader.malformed, import->name);
     if (reader.negative)
-        import_notice(import,
-                      "%" PRIu64 " negative values in %s are left out; to compare two profiles, "
-                      "use hotline diff",
-                      reader.negative, import->name);
+        profile_add_noticef(import->profile,
+                            "%" PRIu64
+                            " negative values in %s are left out; to compare two profiles, "
+                            "use hotline diff",
+                            reader.negative, import->name);
     return profile_check(import->profile);
 }
 

@@ -142,25 +142,6 @@ const char *host_cgroup_paths(struct host_names *names, struct cgroup_path_value
     return entry->pointer;
 }
 
-/* The quickest of several tries, since being preempted between two readings would skew it. */
-static uint64_t measure_origin(clockid_t clock)
-{
-    uint64_t quickest = UINT64_MAX;
-    uint64_t origin = 0;
-
-    for (int i = 0; i < 3; i++) {
-        uint64_t before = clock_now(clock);
-        uint64_t wall = clock_now(CLOCK_REALTIME);
-        uint64_t taken = clock_now(clock) - before;
-
-        if (taken < quickest) {
-            quickest = taken;
-            origin = wall - before - taken / 2;
-        }
-    }
-    return origin;
-}
-
 uint64_t host_wall_time(struct host_names *names, enum clock_kind clock, uint64_t nanoseconds)
 {
     if (clock == CLOCK_KIND_TAI)
@@ -170,7 +151,7 @@ uint64_t host_wall_time(struct host_names *names, enum clock_kind clock, uint64_
     uint64_t *origin = is_boot ? &names->boot_origin : &names->monotonic_origin;
 
     if (!*origin)
-        *origin = measure_origin(is_boot ? CLOCK_BOOTTIME : CLOCK_MONOTONIC);
+        *origin = clock_difference(CLOCK_REALTIME, is_boot ? CLOCK_BOOTTIME : CLOCK_MONOTONIC);
     return *origin + nanoseconds;
 }
 

@@ -1,97 +1,84 @@
 cmake_minimum_required(VERSION 3.20)
-project(hotline VERSION 0.1.0 LANGUAGES C ASM)
+include(cmake/version.cmake)
+project(hotline VERSION ${HOTLINE_VERSION} LANGUAGES C ASM)
 
 option(HOTLINE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(HOTLINE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
-set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 HOTLINE_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
-                    -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
-add_link_options(-Wl,--as-needed)
+set(TOP ${CMAKE_SOURCE_DIR})
+include(cmake/engine.cmake)
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(-Wl,--as-needed -Wl,--gc-sections)
 if(HOTLINE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+elseif(HOTLINE_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread -O1 -g1)
+  add_link_options(-fsanitize=thread)
+  # GCC warns that the sanitizer ignores fences. This one is against BPF programs, not threads.
+  set_source_files_properties(src/trace/storage_access.c PROPERTIES
+                              COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
                   libbpf libelf sqlite3 libzstd zlib liblzma jansson)
-find_library(IBERTY_LIBRARY iberty REQUIRED)
+# Linked statically, as each shared library adds to the start of every command.
+foreach(name iberty event_extra event_core mbedtls mbedx509 mbedcrypto)
+  find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
+  list(APPEND archives ${${name}_ARCHIVE})
+endforeach()
 
-file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER engine_sources EXCLUDE REGEX "/src/cli/|\\.bpf\\.c$")
+list_sources(engine_sources .)
+list(FILTER engine_sources EXCLUDE REGEX "/cli/[^/]+$")
 add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC src)
-target_link_libraries(engine PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} Threads::Threads m)
+target_link_libraries(engine PUBLIC PkgConfig::LIBRARIES ${archives} Threads::Threads m)
 include(cmake/syscall_names.cmake)
 
-# Links a file into the engine as the bytes `symbol` to `symbol`_end, with a terminator after them.
-function(embed_file symbol path)
-  set(source ${CMAKE_BINARY_DIR}/embedded/${symbol}.S)
-  configure_file(cmake/embed.S.in ${source} @ONLY)
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${path})
-  target_sources(engine PRIVATE ${source})
-endfunction()
-
-find_program(BPF_COMPILER NAMES clang REQUIRED)
-# Builds src/`folder`/kernel/`name`.bpf.c, and embeds it as `name`_bpf.
-function(embed_bpf folder name)
-  set(bpf_source ${CMAKE_SOURCE_DIR}/src/${folder}/kernel/${name}.bpf.c)
-  set(bpf_object ${CMAKE_BINARY_DIR}/${name}.bpf.o)
-  add_custom_command(
-    OUTPUT ${bpf_object}
-    COMMAND ${BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror
-            -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=
-            -I${CMAKE_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-            -MD -MF ${bpf_object}.d -c ${bpf_source} -o ${bpf_object}
-    DEPENDS ${bpf_source}
-    DEPFILE ${bpf_object}.d)
-  embed_file(${name}_bpf ${bpf_object})
-endfunction()
-
 embed_bpf(sample sampler)
+embed_bpf(sample python)
 embed_bpf(trace stacks)
 
-# Embeds a file of src/format, and gives its digest for the HTML page's Content-Security-Policy.
-function(embed_page_part symbol name)
-  set(path ${CMAKE_SOURCE_DIR}/src/format/${name})
-  embed_file(${symbol} ${path})
-  file(SHA256 ${path} digest)
-  string(TOUPPER ${symbol}_SHA256 macro)
-  set_property(SOURCE src/format/html_page.c APPEND PROPERTY
-               COMPILE_DEFINITIONS ${macro}="${digest}")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-endfunction()
+embed_file(page_script ${CMAKE_SOURCE_DIR}/src/format/html_page.js)
+embed_file(page_style ${CMAKE_SOURCE_DIR}/src/format/html_page.css)
 
-embed_page_part(flame_script flame.js)
-embed_page_part(flame_style flame.css)
-embed_page_part(page_script html_page.js)
-embed_page_part(page_style html_page.css)
+include(cmake/web.cmake)
 
-# The scripts of tools/, as src/trace/tools.c reads them.
-file(GLOB tool_scripts CONFIGURE_DEPENDS tools/*.bt)
-foreach(path ${tool_scripts})
-  get_filename_component(name ${path} NAME_WLE)
-  string(APPEND tool_entries "    .asciz \"${name}\"\n    .incbin \"${path}\"\n    .byte 0\n")
+embed_texts(trace_tools tools/*.bt)
+embed_texts(api_schemas src/api/schemas/*.json)
+foreach(shell bash zsh fish)
+  embed_file(completion_${shell} ${CMAKE_SOURCE_DIR}/src/cli/shells/completion.${shell})
 endforeach()
-set(tools_source ${CMAKE_BINARY_DIR}/embedded/trace_tools.S)
-configure_file(cmake/tools.S.in ${tools_source} @ONLY)
-set_source_files_properties(${tools_source} PROPERTIES OBJECT_DEPENDS "${tool_scripts}")
-target_sources(engine PRIVATE ${tools_source})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+list(FILTER cli_sources EXCLUDE REGEX "/(main|agent_main|static_glibc)\\.c$")
 add_library(commands STATIC ${cli_sources})
 target_link_libraries(commands PUBLIC engine)
+set_property(SOURCE src/cli/manual.c
+             PROPERTY COMPILE_DEFINITIONS HOTLINE_VERSION_DATE="${HOTLINE_VERSION_DATE}")
 add_executable(hotline src/cli/main.c)
 target_link_libraries(hotline PRIVATE commands)
+add_executable(hotline-agent src/cli/agent_main.c)
+if(HOTLINE_SANITIZE OR HOTLINE_SANITIZE_THREADS)
+  target_link_libraries(hotline-agent PRIVATE commands)
+else()
+  # Static, so that it can be copied to any machine of this kind. `make agents` builds smaller ones.
+  # lld, as GNU ld warns of the name look-ups that static_glibc.c makes safe.
+  target_sources(hotline-agent PRIVATE src/cli/static_glibc.c)
+  target_include_directories(hotline-agent PRIVATE src)
+  target_link_options(hotline-agent PRIVATE -static -s -fuse-ld=lld)
+  target_link_libraries(hotline-agent PRIVATE $<TARGET_FILE:commands> $<TARGET_FILE:engine>
+                        ${archives} bpf elf zstd z lzma jansson m)
+  add_dependencies(hotline-agent commands)
+endif()
 
 add_subdirectory(tests)
 

@@ -5,6 +5,8 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(cd "$top" && realpath -m "${BUILD:-build}")
 HOTLINE=$(realpath -m "${HOTLINE:-$build/hotline}")
 export HOTLINE
+# No test, and no tool that one runs, may ask the developer's debuginfod servers.
+unset DEBUGINFOD_URLS
 
 note() {
     echo "${0##*/}: $*" >&2
@@ -33,7 +35,7 @@ as_root() {
 as_root_in_tree() {
     local name status=0 settings=(PYTHONDONTWRITEBYTECODE=1 "PATH=$PATH:/usr/sbin:/sbin")
 
-    for name in CI PERF NO_COLOR "${!HOTLINE@}"; do
+    for name in CI PERF NO_COLOR TSAN_OPTIONS "${!HOTLINE@}"; do
         [[ -v $name ]] && settings+=("$name=${!name}")
     done
     if is_root; then
@@ -53,6 +55,16 @@ as_root_in_tree() {
 
 apt_update() {
     as_root apt-get update -qq || note "some package lists could not be refreshed; going on"
+}
+
+# Prints DEBIAN_MIRROR, or the mirror that this machine uses.
+debian_mirror() {
+    local mirror
+
+    # shellcheck disable=SC2016
+    mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
+    [[ $mirror ]] || die "this machine's apt knows no Debian mirror: set DEBIAN_MIRROR to one"
+    echo "$mirror"
 }
 
 # Runs a function and sets `status`. Unlike `function || ...`, it stops at its first failure.

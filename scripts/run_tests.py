@@ -1,15 +1,17 @@
-"""Runs the unit tests, the tests of our scripts and the system tests, and adds up their results.
+"""Runs the unit, script, system and web tests, and adds up their results.
 
-usage: run_tests.py BUILD [unit | system] [PYTEST OPTIONS]...
+usage: run_tests.py BUILD [unit | system | web] [OPTIONS OF PYTEST OR PLAYWRIGHT]...
 
 With CI=true, a skipped test fails the run unless .ci/expected-skips lists it.
 """
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -60,7 +62,8 @@ def run_unit_tests(results: Results, build: Path) -> None:
 
 def add_junit_report(results: Results, report: str) -> None:
     for case in ElementTree.fromstring(report).iter("testcase"):
-        name = f"{case.get('classname', '').rpartition('.')[2]}::{case.get('name')}"
+        file = case.get("classname", "").removesuffix(".spec.ts").rpartition(".")[2]
+        name = f"{file}::{case.get('name')}"
         if case.find("failure") is not None or case.find("error") is not None:
             results.failed.append(name)
         elif case.find("skipped") is not None:
@@ -69,16 +72,34 @@ def add_junit_report(results: Results, report: str) -> None:
             results.passed.append(name)
 
 
-def run_pytest(results: Results, folder: str, options: list[str]) -> None:
+def run_reporting(results: Results, folder: str, command: Callable[[Path], list[str]]) -> None:
+    """`command` is given the path at which to write a JUnit report."""
     failures = len(results.failed)
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
-        pytest = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-rfEs"]
-        status = subprocess.call([*pytest, f"--junitxml={report}", *options], cwd=TOP / folder)
+        status = subprocess.call(command(report), cwd=TOP / folder)
         if report.exists():
             add_junit_report(results, report.read_text())
     if status != 0 and len(results.failed) == failures:
-        results.failed.append(f"{folder} (pytest's exit status {status})")
+        results.failed.append(f"{folder} (exit status {status})")
+
+
+def run_pytest(results: Results, folder: str, options: list[str]) -> None:
+    pytest = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-rfEs"]
+    run_reporting(results, folder, lambda report: [*pytest, f"--junitxml={report}", *options])
+
+
+def run_playwright(results: Results, options: list[str]) -> None:
+    if not shutil.which("chromium"):
+        print("the web page's tests need Chromium: scripts/install-packages browser")
+        results.skipped.append("web::all")
+        return
+    playwright = ["node_modules/.bin/playwright", "test", "--reporter=list,junit", *options]
+    run_reporting(
+        results,
+        "web",
+        lambda report: ["env", f"PLAYWRIGHT_JUNIT_OUTPUT_FILE={report}", *playwright],
+    )
 
 
 def fail_unexpected_skips(results: Results, listing: str, environment: str) -> None:
@@ -92,14 +113,16 @@ def fail_unexpected_skips(results: Results, listing: str, environment: str) -> N
 
 def main(arguments: list[str]) -> int:
     build, *options = arguments
-    only = options.pop(0) if options[:1] in (["unit"], ["system"]) else None
+    only = options.pop(0) if options[:1] in (["unit"], ["system"], ["web"]) else None
     results = Results()
-    if only != "system":
+    if only in (None, "unit"):
         run_unit_tests(results, Path(build))
     if only is None:
         run_pytest(results, "tests/scripts", ["-q"])
-    if only != "unit":
+    if only in (None, "system"):
         run_pytest(results, "tests/system", options)
+    if only == "web" or (only is None and not options):
+        run_playwright(results, options)
     if os.environ.get("CI") == "true":
         environment = "guest" if os.environ.get("HOTLINE_GUEST") else "host"
         fail_unexpected_skips(results, (TOP / ".ci/expected-skips").read_text(), environment)

@@ -1,13 +1,11 @@
-/* The stubs that linkers write for calls into other objects. */
+/* The stubs that linkers write for calls into other objects, on any machine: a file is often named
+ * on another than it ran on. `machine` is an ELF EM_ value. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "arch/code.h"
 
 enum {
-    PLT_STUB_ALIGNMENT = 8,
-    PLT_STUB_LIMIT = 16, /* the longest, in bytes */
+    PLT_STUB_LIMIT = 24, /* the longest, in bytes */
 };
 
 /* A stub either jumps through a slot, or hands the dynamic linker a relocation's index. */
@@ -24,7 +22,7 @@ enum slot_kind {
     SLOT_INDIRECT, /* filled by calling the resolver at the relocation's addend */
 };
 
-/* Decodes the stub that starts at `address`, if there is one. `machine` is an ELF EM_ value. */
-bool plt_stub_decode(uint16_t machine, const uint8_t code[PLT_STUB_LIMIT], uint64_t address,
-                     struct plt_stub *stub);
-enum slot_kind plt_slot_kind(uint32_t relocation_type);
+/* Decodes the stub that starts the code, if there is one. */
+bool plt_stub_decode(uint16_t machine, const struct code *code, struct plt_stub *stub);
+unsigned plt_stub_alignment(uint16_t machine);
+enum slot_kind plt_slot_kind(uint16_t machine, uint32_t relocation_type);

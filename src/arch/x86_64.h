@@ -31,7 +31,12 @@ enum {
     ARCH_FP = RBP,
     ARCH_RESULT = RAX,
     ARCH_SPARE = RBX, /* the dynamic linker's lazy binding keeps its frame there */
+    ARCH_HAS_LINK_REGISTER = 0,
+    ARCH_LINK = 0,
+    ARCH_HAS_THUMB = 0,
 };
+
+#define ARCH_FRAME_RECORD FRAME_RECORD_AT_TOP
 
 /* Each layout calls X(register, index of its word). */
 
@@ -53,6 +58,7 @@ enum {
 /* clang-format on */
 
 enum {
+    ARCH_SIGNAL_OPTIONAL_WORDS = 0,
     ARCH_SIGNAL_STACK_BASE = 2,
     ARCH_SIGNAL_SP = 20,
     ARCH_SIGNAL_PC = 21,
@@ -65,6 +71,8 @@ enum {
 
 /* The field of the kernel's thread_struct that points at thread-local storage. */
 #define ARCH_THREAD_POINTER fsbase
+#define ARCH_THREAD_POINTER_MEMBER fsbase
+#define ARCH_THREAD_FIELDS unsigned long fsbase
 
 SHARED_INLINE int arch_is_kernel_address(__u64 address)
 {
@@ -76,6 +84,16 @@ SHARED_INLINE int arch_is_kernel_address(__u64 address)
 SHARED_INLINE int arch_is_in_syscall(__u64 pc, const __u64 *registers)
 {
     return registers[RCX] == pc && registers[RAX] == (__u64)-38;
+}
+
+SHARED_INLINE int arch_may_be_in_exec(__u64 pc, const __u64 *registers)
+{
+    return arch_is_in_syscall(pc, registers);
+}
+
+SHARED_INLINE __u64 arch_signature_bits(void)
+{
+    return 0;
 }
 
 /* By the code segment, which is 0x23 for 32-bit code. */

@@ -2,6 +2,7 @@
 
 #include "base/vector.h"
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -101,4 +102,14 @@ char *buffer_take_string(struct buffer *buffer)
 
     *buffer = (struct buffer){0};
     return text;
+}
+
+void buffer_append_url_text(struct buffer *url, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if ((*at < 0x80 && isalnum(*at)) || strchr("/-._~", *at))
+            buffer_append_byte(url, *at);
+        else
+            buffer_printf(url, "%%%02X", *at);
+    }
 }

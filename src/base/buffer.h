@@ -20,6 +20,8 @@ uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_append_byte(struct buffer *buffer, uint8_t byte);
 void buffer_append_string(struct buffer *buffer, const char *text);
+/* Percent-encodes all but letters, digits and "/-._~". */
+void buffer_append_url_text(struct buffer *url, const char *text);
 void buffer_append_uleb(struct buffer *buffer, uint64_t value);
 void buffer_append_sleb(struct buffer *buffer, int64_t value);
 void buffer_append_hex(struct buffer *buffer, const void *data, size_t size);

@@ -13,6 +13,12 @@ static inline uint64_t timespec_to_ns(struct timespec time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
+static inline struct timespec ns_to_timespec(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_SECOND),
+                             .tv_nsec = (long)(ns % NS_PER_SECOND)};
+}
+
 static inline uint64_t clock_now(clockid_t clock)
 {
     struct timespec now;
@@ -29,6 +35,12 @@ static inline int clock_timeout_ms(uint64_t deadline_ns)
     uint64_t left_ns = deadline_ns > now ? deadline_ns - now : 0;
 
     return (int)(((left_ns < longest_ns ? left_ns : longest_ns) + NS_PER_MS - 1) / NS_PER_MS);
+}
+
+static inline void clock_keep_earlier(uint64_t *deadline_ns, uint64_t other_ns)
+{
+    if (other_ns < *deadline_ns)
+        *deadline_ns = other_ns;
 }
 
 /* How far `other` is ahead of `clock`, modulo 2^64. The quickest of several tries, since being

@@ -63,6 +63,12 @@ struct error *error_hint(struct error *error, const char *format, ...)
     return error;
 }
 
+struct error *error_numbered(int number, struct error *error)
+{
+    error->number = number;
+    return error;
+}
+
 void error_free(struct error *error)
 {
     if (!error)

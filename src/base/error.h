@@ -27,6 +27,8 @@ struct error *error_context(struct error *error, const char *format, ...)
     PRINTF_LIKE(2, 3) RETURNS_ERROR;
 struct error *error_hint(struct error *error, const char *format, ...)
     PRINTF_LIKE(2, 3) RETURNS_ERROR;
+/* Gives `error` the number that says what kind it is, and returns it. */
+struct error *error_numbered(int number, struct error *error) RETURNS_ERROR;
 
 void error_free(struct error *error);
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const size_t TEXT_LIMIT = 256 * MIB;
@@ -76,6 +78,36 @@ char *file_read_text(const char *path_format, ...)
     SCOPED_FD fd = open(buffer_string(&path), O_RDONLY | O_CLOEXEC);
 
     return fd >= 0 && fd_read_all(fd, TEXT_LIMIT, &content) ? buffer_take_string(&content) : NULL;
+}
+
+int open_memory_file(const char *label)
+{
+    const char *const folders[] = {"/dev/shm", secure_getenv("TMPDIR"), "/tmp", "/run", "."};
+    int fd = memfd_create(label, MFD_CLOEXEC);
+
+    /* Linux has that call since 3.17. */
+    for (size_t i = 0; fd < 0 && i < COUNT_OF(folders); i++) {
+        SCOPED_FREE char *path = folders[i] ? xasprintf("%s/.hotline-XXXXXX", folders[i]) : NULL;
+
+        fd = path ? mkostemp(path, O_CLOEXEC) : -1;
+        if (fd >= 0)
+            unlink(path);
+    }
+    return fd;
+}
+
+bool make_parent_folders(const char *path, mode_t mode)
+{
+    SCOPED_FREE char *start = xstrdup(path);
+
+    for (char *end = start; *end && (end = strchr(end + 1, '/')); *end = '/') {
+        if (!end[strspn(end, "/")])
+            break;
+        *end = '\0';
+        if (access(start, F_OK) != 0 && mkdir(start, mode) != 0 && errno != EEXIST)
+            return false;
+    }
+    return true;
 }
 
 const char *path_basename(const char *path)

@@ -10,13 +10,17 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #ifndef SYS_setgroups32
 #define SYS_setgroups32 SYS_setgroups
+#define SYS_setresuid32 SYS_setresuid
+#define SYS_setresgid32 SYS_setresgid
 #endif
 
 struct identity {
@@ -113,23 +117,26 @@ static int reopen_regular(int path_fd)
     struct statfs file_system;
     char link[32];
 
-    if (path_fd < 0 || fstat(path_fd, &status) != 0 || fstatfs(path_fd, &file_system) != 0)
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+    /* Before Linux 3.12, fstatfs refuses such a descriptor. */
+    if (path_fd < 0 || fstat(path_fd, &status) != 0 ||
+        (fstatfs(path_fd, &file_system) != 0 && statfs(link, &file_system) != 0))
         return -1;
     /* Files in /proc claim to be regular, but describe the reader and may block. */
     if (!S_ISREG(status.st_mode) || file_system.f_type == PROC_SUPER_MAGIC) {
         errno = EINVAL;
         return -1;
     }
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
     /* Without O_NONBLOCK, the owner could stall us with a lease. */
     return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static int open_below(int root_fd, const char *path, enum link_policy links)
+/* Returns an O_PATH descriptor. */
+static int find_below(int root_fd, const char *path, enum link_policy links)
 {
     int flags = O_PATH | O_CLOEXEC | (links == REFUSE_FINAL_LINK ? O_NOFOLLOW : 0);
     struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_IN_ROOT};
-    SCOPED_FD path_fd = -1;
+    int path_fd = -1;
 
     /* EAGAIN means that a rename somewhere raced with a ".." in the path. */
     for (int tries = 0; tries < 8 && path_fd < 0 && (tries == 0 || errno == EAGAIN); tries++)
@@ -137,6 +144,13 @@ static int open_below(int root_fd, const char *path, enum link_policy links)
     /* Before Linux 5.6 an absolute link leaves the root, though still with the user's rights. */
     if (path_fd < 0 && errno == ENOSYS)
         path_fd = openat(root_fd, path + strspn(path, "/"), flags);
+    return path_fd;
+}
+
+static int open_below(int root_fd, const char *path, enum link_policy links)
+{
+    SCOPED_FD path_fd = find_below(root_fd, path, links);
+
     return reopen_regular(path_fd);
 }
 
@@ -168,6 +182,70 @@ int file_view_open_proc_link(const struct file_view *view, const char *link)
     SCOPED_FD path_fd = open(link, O_PATH | O_CLOEXEC);
 
     return path_fd < 0 ? -1 : open_as_user(view, NULL, FOLLOW_LINKS, path_fd);
+}
+
+typedef int path_action(int path_fd, const char *name);
+
+/* The real and saved ids stay root's, so the user gains no right to signal or trace us. */
+static int act_as_user(const struct file_view *view, const char *path, enum link_policy links,
+                       path_action *act, const char *name)
+{
+    const struct identity *user = &view->user;
+    int result = -1;
+
+    if (!view->is_other_user || (become(user) && syscall(SYS_setresgid32, -1, user->gid, -1) == 0 &&
+                                 syscall(SYS_setresuid32, -1, user->uid, -1) == 0)) {
+        SCOPED_FD path_fd = find_below(view->root_fd, path, links);
+
+        result = path_fd < 0 ? -1 : act(path_fd, name);
+    }
+
+    int number = errno;
+
+    if (view->is_other_user) {
+        syscall(SYS_setresuid32, -1, view->self.uid, -1);
+        syscall(SYS_setresgid32, -1, view->self.gid, -1);
+        become(&view->self);
+    }
+    errno = number;
+    return result;
+}
+
+static int connect_to(int path_fd, const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    SCOPED_FD fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    (void)name;
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", path_fd);
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) != 0)
+        return -1;
+    return fd_take(&fd);
+}
+
+static int create_in(int folder_fd, const char *name)
+{
+    return mknodat(folder_fd, name, S_IFREG | S_IRUSR | S_IWUSR, 0);
+}
+
+static int remove_from(int folder_fd, const char *name)
+{
+    return unlinkat(folder_fd, name, 0);
+}
+
+int file_view_connect(const struct file_view *view, const char *path)
+{
+    return act_as_user(view, path, REFUSE_FINAL_LINK, connect_to, NULL);
+}
+
+bool file_view_create(const struct file_view *view, const char *folder, const char *name)
+{
+    return act_as_user(view, folder, FOLLOW_LINKS, create_in, name) == 0;
+}
+
+bool file_view_remove(const struct file_view *view, const char *folder, const char *name)
+{
+    return act_as_user(view, folder, FOLLOW_LINKS, remove_from, name) == 0;
 }
 
 int open_regular_file(const char *path)

@@ -40,5 +40,12 @@ int file_view_open(const struct file_view *view, const char *path, enum link_pol
 /* Follows a link in /proc with our own rights, and opens the file with the view's. */
 int file_view_open_proc_link(const struct file_view *view, const char *link);
 
+/* These act with the view's user as the effective one, which is what a socket's peer is told. On
+ * failure they set errno. The first returns a socket that never blocks, or -1. */
+int file_view_connect(const struct file_view *view, const char *path);
+/* An empty file, which must not exist. */
+bool file_view_create(const struct file_view *view, const char *folder, const char *name);
+bool file_view_remove(const struct file_view *view, const char *folder, const char *name);
+
 /* The same care for a path of our own choosing. */
 int open_regular_file(const char *path);

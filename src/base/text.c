@@ -75,3 +75,8 @@ bool text_ends_with(const char *text, const char *suffix)
 
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
+
+int text_compare(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}

@@ -18,3 +18,5 @@ size_t text_line_length(const char *text, size_t room);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* For sorting an array of strings. */
+int text_compare(const void *a, const void *b);

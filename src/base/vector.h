@@ -12,7 +12,13 @@
         size_t capacity; \
     }
 
+struct string_list {
+    VECTOR(const char *) list;
+};
+
 void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+/* NULL for none. */
+void *copy_items(const void *items, size_t count, size_t item_size);
 
 /* NOLINTBEGIN(bugprone-sizeof-expression): items may well be pointers. */
 #define VECTOR_RESERVE(vector, needed)                                                          \
@@ -46,6 +52,12 @@ void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size
                                   (vector)->items, (vector)->capacity = (vector)->count, \
                                   sizeof(*(vector)->items)))                             \
                      : (void)0)
+
+/* What `vector` held is forgotten, not freed. */
+#define VECTOR_COPY(vector, source)                          \
+    ((vector)->capacity = (vector)->count = (source)->count, \
+     (void)((vector)->items =                                \
+                copy_items((source)->items, (source)->count, sizeof(*(source)->items))))
 
 #define VECTOR_SORT(vector, compare)                                                    \
     ((vector)->count > 1                                                                \

@@ -1,47 +1,28 @@
 #include "capture/capture.h"
 
 #include "base/clock.h"
-#include "capture/stack_builder.h"
+#include "capture/state.h"
 #include "sample/history.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>
 
 static const size_t RECORDS_PER_CLOCK_READING = 32;
-
-/* The samples of one clock, to tell how much time went unsampled. */
-struct clock_account {
-    bool is_kept;
-    uint32_t event;
-    uint64_t period_ns;
-    uint64_t samples;
-    uint32_t thread; /* the target's main one, as we cannot tell whose time it was */
-};
-
-struct capture {
-    struct sample_request request;
-    struct profile *profile;
-    struct sampler *sampler;
-    struct tracker *tracker;
-    struct namer *namer;
-    struct stack_builder builder;
-    struct batch batch;
-    size_t applied;                       /* how many of its records */
-    uint32_t events[SAMPLED_EVENT_LIMIT]; /* the profile's ids */
-    VECTOR(uint32_t) stale_pids;          /* whose mappings the sampler needs to be told again */
-    struct clock_account clock;
-    struct capture_totals totals;
-    uint64_t started_ns; /* 0 until then */
-    uint64_t stopped_ns;
-    bool awaits_exec;
-};
+/* Enough to empty full rings, and yet an end when they fill as fast as they are read. */
+static const size_t CATCH_UP_BATCHES = 32;
 
 static void on_image_end(void *context, struct process *process)
 {
     struct capture *capture = context;
 
     jit_frames_forget(&capture->builder.jit, process->pid);
+    runtimes_forget(capture->runtimes, process);
     sampler_withdraw(capture->sampler, process);
+}
+
+static void on_runtime_notice(void *context, const char *text)
+{
+    profile_add_notice(((struct capture *)context)->profile, text);
 }
 
 static void add_events(struct capture *capture)
@@ -49,6 +30,11 @@ static void add_events(struct capture *capture)
     const struct sample_request *request = &capture->request;
     uint64_t frequency = sample_request_frequency(request);
 
+    if (request->mode != MODE_CPU) {
+        capture->events[0] =
+            profile_event(capture->profile, mode_names[request->mode], "microseconds");
+        return;
+    }
     for (uint32_t i = 0; i < request->event_count; i++) {
         const struct event_kind *kind = &request->events[i];
         bool is_clock = event_kind_is_clock(kind);
@@ -72,11 +58,11 @@ static void meet_targets(struct capture *capture, const struct procfs *procfs)
     SCOPED_TASKS(processes);
 
     if (target_is_family(target))
-        tracker_get(capture->tracker, target->pid);
+        runtimes_meet_process(capture->runtimes, tracker_get(capture->tracker, target->pid));
     else if (target->kind == TARGET_SYSTEM)
         proc_list_processes(procfs, &processes);
     VECTOR_EACH (process, &processes.list)
-        tracker_get(capture->tracker, process->id);
+        runtimes_meet_process(capture->runtimes, tracker_get(capture->tracker, process->id));
 }
 
 static void describe_run(struct capture *capture, const char *description)
@@ -89,7 +75,8 @@ static void describe_run(struct capture *capture, const char *description)
 
     profile_set_property(profile, "sampler", capture_describe(capture).name);
     profile_set_property(profile, "target", description);
-    profile_set_property(profile, request->period ? "period" : "frequency", rate);
+    if (request->mode != MODE_OFF_CPU)
+        profile_set_property(profile, request->period ? "period" : "frequency", rate);
     profile_set_property(profile, "version", HOTLINE_VERSION);
     if (uname(&host) == 0) {
         profile_set_property(profile, "host", host.nodename);
@@ -104,30 +91,49 @@ static struct error *open_parts(struct capture *capture, const struct capture_op
 
     host_raise_file_limit();
     TRY(sampler_open(&capture->request, procfs, &capture->sampler));
-    TRY(namer_start(profile, options->debug_dirs, options->debug_dir_count,
-                    options->names_before_lines, &capture->namer));
+    TRY(namer_start(profile, options->debug_dirs, options->debug_dir_count, options->naming,
+                    &capture->namer));
+    if (capture->request.is_lasting)
+        namer_be_generous(capture->namer);
+    namer_use_source(capture->namer, options->debug_source);
 
     struct sampler_facts facts = capture_describe(capture);
     long kernel_depth = host_setting("perf_event_max_stack", KERNEL_DEPTH_LIMIT);
 
     capture->tracker = tracker_new(procfs, facts.reports_only_target,
                                    (struct tracker_listener){on_image_end, capture});
+    if (capture->request.is_lasting)
+        tracker_defer_views(capture->tracker);
+    capture->runtimes =
+        runtimes_new((struct runtime_host){capture->tracker, on_runtime_notice, capture});
     capture->builder = (struct stack_builder){
         .profile = profile,
         .namer = capture->namer,
-        .jit = {.profile = profile, .tracker = capture->tracker},
+        .jit = {.profile = profile,
+                .tracker = capture->tracker,
+                .access = options->spares_jvms ? CODE_IS_ONLY_READ : CODE_MAY_BE_ASKED_FOR},
         .reads_live_stacks = facts.copies_one_stack,
         .kernel_depth_limit = kernel_depth > 0 && kernel_depth < KERNEL_DEPTH_LIMIT
                                   ? (size_t)kernel_depth
                                   : KERNEL_DEPTH_LIMIT,
     };
+    if (!capture->request.is_native_only) {
+        capture->builder.python = runtimes_state(capture->runtimes, &runtime_python);
+        python_enable(capture->builder.python, facts.python);
+    }
     unwind_cache_init(&capture->builder.unwind, facts.tables, facts.row_capacity);
     add_events(capture);
+    if (capture->request.mode != MODE_CPU)
+        capture->waits = waits_new(capture, procfs);
     meet_targets(capture, procfs);
     describe_run(capture, options->description);
     if (facts.lacks_counters)
         profile_add_notice(profile,
                            "there are no counters, as `ulimit -Hn` is too low for so many threads");
+    if (facts.lacks_user_stacks)
+        profile_add_notice(profile,
+                           "this kernel cannot copy stacks, so they are whole only in code "
+                           "that was built with frame pointers");
     if (facts.may_miss_threads)
         profile_add_notice(profile, "threads were being created while hotline attached, and some "
                                     "may not have been sampled; --sampler bpf misses none");
@@ -140,7 +146,9 @@ struct error *capture_open(const struct capture_options *options, const struct p
     struct capture *capture = xcalloc(1, sizeof(*capture));
 
     capture->request = options->request;
+    capture->observer = options->observer;
     capture->profile = profile;
+    capture->sample_limit = SIZE_MAX;
     capture->awaits_exec = options->request.target.kind == TARGET_COMMAND;
 
     struct error *error = open_parts(capture, options, procfs);
@@ -155,11 +163,13 @@ void capture_close(struct capture *capture)
 {
     if (!capture)
         return;
+    waits_free(capture->waits);
     namer_free(capture->namer);
     tracker_free(capture->tracker);
+    runtimes_free(capture->runtimes);
     stack_builder_deinit(&capture->builder);
     sampler_close(capture->sampler);
-    batch_deinit(&capture->batch);
+    record_batch_deinit(&capture->batch);
     VECTOR_FREE(&capture->stale_pids);
     free(capture);
 }
@@ -173,7 +183,7 @@ void capture_start(struct capture *capture)
 {
     capture->started_ns = clock_now(CLOCK_MONOTONIC);
     capture->profile->started_unix_ns = clock_now(CLOCK_REALTIME);
-    sampler_start(capture->sampler);
+    capture_set_paused(capture, false);
 }
 
 int capture_fd(const struct capture *capture)
@@ -181,8 +191,8 @@ int capture_fd(const struct capture *capture)
     return sampler_fd(capture->sampler);
 }
 
-static uint32_t thread_of(struct capture *capture, struct process *process, uint32_t tid,
-                          const char *name)
+uint32_t capture_thread_of(struct capture *capture, struct process *process, uint32_t tid,
+                           const char *name)
 {
     struct process_thread *thread = tracker_get_thread(capture->tracker, process, tid);
 
@@ -200,31 +210,52 @@ static void note_if_stale(struct capture *capture, struct process *process)
         VECTOR_PUSH(&capture->stale_pids, process->pid);
 }
 
+bool capture_has_room(struct capture *capture, uint32_t event)
+{
+    if (capture->profile->new_samples.count < capture->sample_limit)
+        return true;
+    capture->dropped[event % SAMPLED_EVENT_LIMIT]++;
+    capture->totals.dropped++;
+    return false;
+}
+
+static void note_sampled(struct capture *capture, const struct record *record)
+{
+    struct process *process = tracker_get(capture->tracker, record->task.pid);
+
+    if (record->sample.has_user_part && process->exec_id != record->sample.exec_id) {
+        process->exec_id = record->sample.exec_id;
+        process->space.wanted_changed = true;
+    }
+    note_if_stale(capture, process);
+}
+
 static void add_sample(struct capture *capture, const struct record *record)
 {
     const struct sample_record *taken = &record->sample;
+
+    if (capture->clock.is_kept && taken->event == capture->clock.event)
+        capture->clock.sampled_ns += taken->period;
+    if (!capture_has_room(capture, taken->event))
+        return;
+
     struct process *process = tracker_get(capture->tracker, record->task.pid);
     bool is_cut;
     struct sample sample = {
         .time_ns =
             record->time_ns > capture->started_ns ? record->time_ns - capture->started_ns : 0,
         .period = taken->period,
-        .thread = thread_of(capture, process, record->task.tid, record->name),
+        .thread = capture_thread_of(capture, process, record->task.tid, record->name),
         .event = capture->events[taken->event % SAMPLED_EVENT_LIMIT],
     };
 
     sample.stack =
         stack_builder_build(&capture->builder, process, &capture->batch, record, &is_cut);
+    if (capture->waits)
+        waits_weigh_running(capture->waits, record, &sample);
     VECTOR_PUSH(&capture->profile->new_samples, sample);
     capture->totals.samples++;
     capture->totals.truncated += is_cut;
-    if (capture->clock.is_kept && taken->event == capture->clock.event)
-        capture->clock.samples++;
-    if (taken->has_user_part && process->exec_id != taken->exec_id) {
-        process->exec_id = taken->exec_id;
-        process->space.wanted_changed = true;
-    }
-    note_if_stale(capture, process);
 }
 
 /* The kernel takes a task's events away when it runs a setuid or unreadable program, and reports
@@ -244,18 +275,32 @@ static void apply(struct capture *capture, const struct record *record)
 
     tracker_advance(tracker, record->time_ns);
     history_apply(tracker, &capture->batch, record);
+    if (capture->waits)
+        waits_apply(capture->waits, &capture->batch, record);
     switch (record->type) {
+    case RECORD_WAIT:
+    case RECORD_SWITCH:
+    case RECORD_CGROUP:
+        break;
     case RECORD_SAMPLE:
         /* Until its exec, the command is a copy of ourselves. */
-        if (!capture->awaits_exec)
+        if (capture->awaits_exec)
+            break;
+        if (!capture->waits || record->sample.event != WAIT_EVENT)
             add_sample(capture, record);
+        note_sampled(capture, record);
         break;
     case RECORD_MAP:
+        runtimes_meet_mapping(capture->runtimes, tracker_find(tracker, record->task.pid),
+                              record->map.range.start);
         note_if_stale(capture, tracker_find(tracker, record->task.pid));
         break;
     case RECORD_FORK:
-    case RECORD_RENAME:
+        capture->forks++;
+        if (record->task.pid != record->parent.pid)
+            runtimes_meet_process(capture->runtimes, tracker_find(tracker, record->task.pid));
         break;
+    case RECORD_RENAME: /* which is all that a kernel before 3.16 says of an exec */
     case RECORD_EXEC:
         capture->awaits_exec &= record->task.pid != capture->request.target.pid;
         break;
@@ -269,6 +314,8 @@ static void apply(struct capture *capture, const struct record *record)
                            "lost, so some stacks may be cut or misnamed");
         break;
     }
+    if (capture->observer.see)
+        capture->observer.see(capture->observer.context, &capture->batch, record);
 }
 
 static void finish_batch(struct capture *capture)
@@ -278,6 +325,7 @@ static void finish_batch(struct capture *capture)
 
         if (process && process->space.wanted_changed && process->live_threads) {
             process->space.wanted_changed = false;
+            runtimes_meet_process(capture->runtimes, process);
             sampler_publish(capture->sampler, process);
         }
     }
@@ -296,7 +344,7 @@ static bool has_backlog(const struct capture *capture)
 bool capture_advance(struct capture *capture, bool up_to_now, uint64_t deadline_ns)
 {
     if (!has_backlog(capture)) {
-        sampler_take(capture->sampler, up_to_now, &capture->batch);
+        capture->is_behind = !sampler_take(capture->sampler, up_to_now, &capture->batch);
         capture->builder.jit.round++;
         capture->applied = 0;
     }
@@ -306,6 +354,8 @@ bool capture_advance(struct capture *capture, bool up_to_now, uint64_t deadline_
             clock_now(CLOCK_MONOTONIC) >= deadline_ns)
             return false;
     }
+    if (capture->waits)
+        waits_look(capture->waits);
     finish_batch(capture);
     return true;
 }
@@ -315,83 +365,46 @@ void capture_process(struct capture *capture)
     capture_advance(capture, false, UINT64_MAX);
 }
 
-/* Without privileges, a timer that fires in the kernel gives no sample, but the task clock runs. */
-static void add_unsampled_time(struct capture *capture, const struct sampler_totals *totals)
+void capture_take_records(struct capture *capture)
 {
-    struct clock_account *clock = &capture->clock;
-    struct process *process = tracker_find(capture->tracker, capture->request.target.pid);
-    uint64_t ticks = totals->counters[COUNTER_TASK_CLOCK].value / clock->period_ns;
+    uint64_t end_ns = capture->stopped_ns ? capture->stopped_ns : clock_now(CLOCK_MONOTONIC);
 
-    if (process && map_find(&process->threads, process->pid))
-        clock->thread = thread_of(capture, process, process->pid, "");
-    for (; clock->thread && clock->samples + totals->lost[clock->event] < ticks; clock->samples++) {
-        VECTOR_PUSH(&capture->profile->new_samples,
-                    (struct sample){
-                        .time_ns = capture->profile->duration_ns,
-                        .period = clock->period_ns,
-                        .stack = stack_builder_unsampled(&capture->builder),
-                        .thread = clock->thread,
-                        .event = capture->events[clock->event],
-                    });
-        capture->totals.samples++;
-    }
+    if (has_backlog(capture))
+        capture_process(capture);
+    if (capture->waits)
+        waits_prepare_count(capture->waits);
+    capture_advance(capture, true, UINT64_MAX);
+    for (size_t i = 0; capture->is_behind && i < CATCH_UP_BATCHES; i++)
+        capture_advance(capture, true, UINT64_MAX);
+    if (capture->waits)
+        waits_count(capture->waits);
+    capture->profile->duration_ns = capture->started_ns ? end_ns - capture->started_ns : 0;
 }
 
-/* A task's own timer first fires a whole period after the task starts. */
-static void note_shortfall(struct capture *capture, const struct sampler_totals *totals)
+bool capture_catch_up(struct capture *capture, uint64_t wait_ns)
 {
-    const uint64_t least_missing = 10;
-    const struct clock_account *clock = &capture->clock;
-    uint64_t ticks = totals->counters[COUNTER_TASK_CLOCK].value / clock->period_ns;
-    uint64_t taken = clock->samples + totals->lost[clock->event];
-
-    if (taken + least_missing > ticks || taken > ticks / 20 * 19)
-        return;
-
-    SCOPED_FREE char *notice = xasprintf(
-        "%" PRIu64 "%% of the CPU time has no samples, as the perf sampler misses the start "
-        "of each thread and process; --sampler bpf does not",
-        (ticks - taken) * 100 / ticks);
-
-    profile_add_notice(capture->profile, notice);
-}
-
-static void store_totals(struct capture *capture, const struct sampler_totals *totals)
-{
-    struct profile *profile = capture->profile;
-
-    capture->totals.lost = 0;
-    for (size_t i = 0; i < capture->request.event_count; i++) {
-        profile->events.items[capture->events[i]].lost = totals->lost[i];
-        capture->totals.lost += totals->lost[i];
-    }
-    for (size_t i = 0; i < COUNTER_COUNT; i++)
-        if (totals->counters[i].name)
-            profile_set_counter(profile, totals->counters[i].name, totals->counters[i].value);
-    if (totals->throttles)
-        profile_add_notice(profile, "the kernel paused sampling at times because the rate was too "
-                                    "high for it, so samples are missing; lower it with -F or -c");
+    capture_take_records(capture);
+    namer_submit(capture->namer);
+    return namer_collect(capture->namer, wait_ns);
 }
 
 bool capture_settle(struct capture *capture, uint64_t wait_ns)
 {
-    uint64_t end_ns = capture->stopped_ns ? capture->stopped_ns : clock_now(CLOCK_MONOTONIC);
-    struct sampler_totals totals;
-
-    /* The clock is read first, so that no sample still in a ring passes for unsampled time. */
-    sampler_read_totals(capture->sampler, &totals);
-    if (has_backlog(capture))
-        capture_process(capture);
-    capture_advance(capture, true, UINT64_MAX);
-    capture->profile->duration_ns = capture->started_ns ? end_ns - capture->started_ns : 0;
-    store_totals(capture, &totals);
-    if (capture->clock.is_kept && !capture_describe(capture).sees_kernel)
-        add_unsampled_time(capture, &totals);
-    else if (capture->clock.is_kept && capture->stopped_ns)
-        note_shortfall(capture, &totals);
+    capture_update_totals(capture);
+    runtimes_tick(capture->runtimes, capture->stopped_ns != 0);
+    if (capture->stopped_ns)
+        jit_frames_finish(&capture->builder.jit);
     jit_frames_retry(&capture->builder.jit);
     namer_submit(capture->namer);
+    /* Names can come later, but a blocked thread must be looked at before it wakes. */
+    if (capture->waits && !capture->stopped_ns && sampler_misses_stacks(capture->sampler))
+        wait_ns = 0;
     return namer_collect(capture->namer, wait_ns);
+}
+
+struct late_names capture_late_names(const struct capture *capture)
+{
+    return namer_late_names(capture->namer);
 }
 
 bool capture_collect_names(struct capture *capture)
@@ -401,7 +414,7 @@ bool capture_collect_names(struct capture *capture)
 
 void capture_stop(struct capture *capture)
 {
-    sampler_stop(capture->sampler);
+    capture_set_paused(capture, true);
     capture->stopped_ns = clock_now(CLOCK_MONOTONIC);
 }
 

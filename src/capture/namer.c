@@ -1,6 +1,7 @@
 #include "capture/namer.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "symbol/kernel_symbols.h"
 #include "symbol/native_symbols.h"
 
@@ -22,6 +23,9 @@ struct job {
 
     struct answer *answers; /* one for each frame */
     enum object_problem problem;
+    uint64_t ticket; /* of a download that would give better answers, or 0 */
+    bool is_quick;   /* one with lines follows it */
+    bool is_repeat;
     struct arena arena;
 };
 
@@ -34,8 +38,11 @@ struct namer {
     struct profile *profile;
     struct map open_jobs; /* by profile object and variant */
     size_t outstanding;
-    bool names_before_lines;
+    enum naming naming;
     struct map objects_with_lines; /* whose DWARF has been read once, so that more is quick */
+    struct debug_source *source;
+    struct job_queue deferred; /* answered, and to be repeated after a download */
+    uint64_t late_arrivals;
 
     /* The thread's own. */
     struct native_symbols *native;
@@ -128,6 +135,7 @@ static void resolve(struct namer *namer, struct job *job)
                                      job->addresses.items, job->addresses.count, job->detail,
                                      keep_resolution, job))
         job->problem = OBJECT_UNREADABLE;
+    job->ticket = object ? native_symbols_ticket(namer->native) : 0;
 }
 
 static void *run(void *context)
@@ -154,22 +162,20 @@ static void *run(void *context)
 }
 
 struct error *namer_start(struct profile *profile, const char *const *debug_dirs,
-                          size_t debug_dir_count, bool names_before_lines, struct namer **started)
+                          size_t debug_dir_count, enum naming naming, struct namer **started)
 {
     struct namer *namer = xcalloc(1, sizeof(*namer));
-    pthread_condattr_t monotonic;
 
     *started = namer;
     namer->profile = profile;
-    namer->names_before_lines = names_before_lines;
+    namer->naming = naming;
     namer->native = native_symbols_new(debug_dirs, debug_dir_count);
+    if (naming == NAMING_WITHOUT_LINES)
+        native_symbols_be_frugal(namer->native);
     namer->kernel = kernel_symbols_new();
     pthread_mutex_init(&namer->lock, NULL);
     pthread_cond_init(&namer->has_work, NULL);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&namer->is_idle, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    condition_init_monotonic(&namer->is_idle);
 
     int number = pthread_create(&namer->thread, NULL, run, namer);
 
@@ -188,7 +194,7 @@ void namer_free(struct namer *namer)
     if (namer->is_running)
         pthread_join(namer->thread, NULL);
     for (struct job *job; (job = dequeue(&namer->urgent)) || (job = dequeue(&namer->waiting)) ||
-                          (job = dequeue(&namer->done));)
+                          (job = dequeue(&namer->done)) || (job = dequeue(&namer->deferred));)
         free_job(job);
     MAP_EACH (entry, &namer->open_jobs)
         free_job(entry->pointer);
@@ -200,6 +206,37 @@ void namer_free(struct namer *namer)
     pthread_cond_destroy(&namer->is_idle);
     pthread_mutex_destroy(&namer->lock);
     free(namer);
+}
+
+void namer_be_generous(struct namer *namer)
+{
+    native_symbols_be_generous(namer->native);
+}
+
+void namer_use_source(struct namer *namer, struct debug_source *source)
+{
+    bool reads_all = namer->naming == NAMING_WITH_LINES || namer->naming == NAMING_BEFORE_LINES;
+
+    namer->source = source;
+    native_symbols_use_source(namer->native, source, WAIT_NEVER,
+                              reads_all ? NAMES_AND_LINES : NAMES_ONLY);
+}
+
+void namer_move_to(struct namer *namer, struct profile *profile)
+{
+    for (struct job *job; (job = dequeue(&namer->deferred));)
+        free_job(job);
+    namer->profile = profile;
+}
+
+void namer_forget_objects(struct namer *namer)
+{
+    map_deinit(&namer->objects_with_lines);
+}
+
+void namer_keep_only(struct namer *namer, const struct map *files)
+{
+    native_symbols_keep_only(namer->native, files);
 }
 
 static struct job *new_job(struct code_object *object, uint32_t profile_object,
@@ -219,6 +256,21 @@ static void add_to_job(struct job *job, const struct profile *profile, uint32_t 
     VECTOR_PUSH(&job->addresses, profile->frames.items[frame].address);
 }
 
+static bool wants_lines(const struct namer *namer, const struct code_object *object)
+{
+    if (!object || namer->naming != NAMING_BEFORE_OWN_LINES)
+        return object && namer->naming != NAMING_WITHOUT_LINES;
+
+    const struct elf_section *dwarf = elf_file_section(object->file, ".debug_info");
+
+    return dwarf && !(dwarf->flags & SHF_COMPRESSED);
+}
+
+static bool names_before_lines(const struct namer *namer, const struct job *job)
+{
+    return namer->naming != NAMING_WITH_LINES && job->detail == NAMES_AND_LINES;
+}
+
 void namer_add(struct namer *namer, uint32_t frame, struct code_object *object)
 {
     const struct frame *raw = &namer->profile->frames.items[frame];
@@ -226,7 +278,8 @@ void namer_add(struct namer *namer, uint32_t frame, struct code_object *object)
         map_insert(&namer->open_jobs, (uint64_t)raw->variant << 32 | raw->object);
 
     if (!entry->pointer)
-        entry->pointer = new_job(object, raw->object, object ? NAMES_AND_LINES : NAMES_ONLY);
+        entry->pointer =
+            new_job(object, raw->object, wants_lines(namer, object) ? NAMES_AND_LINES : NAMES_ONLY);
     add_to_job(entry->pointer, namer->profile, frame);
 }
 
@@ -246,10 +299,11 @@ void namer_submit(struct namer *namer)
     MAP_EACH (entry, &namer->open_jobs) {
         struct job *job = entry->pointer;
 
-        if (namer->names_before_lines && job->object &&
+        if (names_before_lines(namer, job) &&
             !map_find(&namer->objects_with_lines, job->profile_object)) {
             struct job *quick = new_job(job->object, job->profile_object, NAMES_ONLY);
 
+            quick->is_quick = true;
             VECTOR_EACH (frame, &job->frames)
                 add_to_job(quick, namer->profile, *frame);
             hand_over(namer, quick);
@@ -294,17 +348,54 @@ static void apply(struct profile *profile, const struct job *job)
         profile->objects.items[job->profile_object].problem = job->problem;
 }
 
+/* Hands over again the jobs whose download is over. */
+static void repeat_deferred(struct namer *namer)
+{
+    struct job_queue jobs = namer->deferred;
+    uint64_t last_ended = namer->source->last_ended(namer->source);
+
+    namer->deferred = (struct job_queue){0};
+    pthread_mutex_lock(&namer->lock);
+    for (struct job *job; (job = dequeue(&jobs));) {
+        if (job->ticket > last_ended)
+            enqueue(&namer->deferred, job);
+        else
+            hand_over(namer, job);
+    }
+    pthread_mutex_unlock(&namer->lock);
+    pthread_cond_signal(&namer->has_work);
+}
+
+/* Frees the job, unless it is to be repeated. */
+static void retire(struct namer *namer, struct job *job)
+{
+    namer->late_arrivals += job->is_repeat;
+    if (!job->ticket || job->is_quick) {
+        free_job(job);
+        return;
+    }
+    arena_deinit(&job->arena);
+    job->is_repeat = true;
+    enqueue(&namer->deferred, job);
+}
+
+struct late_names namer_late_names(const struct namer *namer)
+{
+    return (struct late_names){namer->deferred.first != NULL, namer->late_arrivals};
+}
+
 bool namer_collect(struct namer *namer, uint64_t wait_ns)
 {
+    if (namer->deferred.first)
+        repeat_deferred(namer);
     if (namer->outstanding == 0)
         return true;
 
     uint64_t end_ns = clock_now(CLOCK_MONOTONIC) + wait_ns;
-    struct timespec end = {(time_t)(end_ns / NS_PER_SECOND), (long)(end_ns % NS_PER_SECOND)};
 
     pthread_mutex_lock(&namer->lock);
     while (wait_ns && namer->unfinished &&
-           pthread_cond_timedwait(&namer->is_idle, &namer->lock, &end) == 0)
+           condition_wait_until(&namer->is_idle, &namer->lock, end_ns))
         continue;
 
     struct job_queue done = namer->done;
@@ -313,9 +404,9 @@ bool namer_collect(struct namer *namer, uint64_t wait_ns)
     pthread_mutex_unlock(&namer->lock);
     for (struct job *job; (job = dequeue(&done)); namer->outstanding--) {
         apply(namer->profile, job);
-        if (namer->names_before_lines && job->detail == NAMES_AND_LINES)
+        if (names_before_lines(namer, job))
             map_insert(&namer->objects_with_lines, job->profile_object);
-        free_job(job);
+        retire(namer, job);
     }
     return namer->outstanding == 0;
 }

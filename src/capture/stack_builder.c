@@ -1,21 +1,42 @@
 #include "capture/stack_builder.h"
 
+#include "base/hash.h"
+
 void stack_builder_deinit(struct stack_builder *builder)
 {
     jit_frames_deinit(&builder->jit);
     unwind_cache_deinit(&builder->unwind);
     map_deinit(&builder->first_names);
+    map_deinit(&builder->python_frames);
     VECTOR_FREE(&builder->user.frames);
     for (size_t i = 0; i < RECENT_STACK_COUNT; i++)
         VECTOR_FREE(&builder->recent[i].levels);
 }
 
+void stack_builder_move_to(struct stack_builder *builder, struct profile *profile)
+{
+    builder->profile = profile;
+    namer_move_to(builder->namer, profile);
+    map_deinit(&builder->python_frames);
+    jit_frames_move_to(&builder->jit, profile);
+    for (size_t i = 0; i < RECENT_STACK_COUNT; i++)
+        builder->recent[i].levels.count = 0;
+}
+
+void stack_builder_forget_objects(struct stack_builder *builder, struct profile *profile)
+{
+    builder->kernel_object = 0;
+    map_deinit(&builder->first_names);
+    namer_forget_objects(builder->namer);
+    jit_frames_copy_objects(&builder->jit, profile);
+}
+
 /* Takes the frames that were walked in the kernel, as far as its idea of the mappings was right.
  * The first frame in a mapping that it did not know is still right; what it led to is not. */
 static bool take_kernel_walk(struct stack_builder *builder, struct process *process,
-                             const struct batch *batch, const struct sample_record *sample)
+                             const struct record_batch *batch, const struct sample_record *sample)
 {
-    const uint64_t *addresses = batch_bytes(batch, sample->user_frames);
+    const uint64_t *addresses = record_batch_bytes(batch, sample->user_frames);
     const struct mapping *mapping = NULL;
 
     for (size_t i = 0; i < sample->user_frames.size / sizeof(*addresses); i++) {
@@ -34,7 +55,8 @@ static bool take_kernel_walk(struct stack_builder *builder, struct process *proc
 }
 
 static enum cut_reason find_user_frames(struct stack_builder *builder, struct process *process,
-                                        const struct batch *batch, const struct record *record)
+                                        const struct record_batch *batch,
+                                        const struct record *record)
 {
     const struct sample_record *sample = &record->sample;
 
@@ -44,14 +66,16 @@ static enum cut_reason find_user_frames(struct stack_builder *builder, struct pr
         return sample->cut;
 
     struct stack_copy copy = {
-        .pieces = batch_bytes(batch, sample->pieces),
+        .pieces = record_batch_bytes(batch, sample->pieces),
         .size = sample->pieces.size,
         .beyond = sample->cut,
+        .chain = record_batch_bytes(batch, sample->pointer_chain),
+        .chain_count = sample->pointer_chain.size / sizeof(uint64_t),
         .live_tid = builder->reads_live_stacks ? record->task.tid : 0,
     };
 
     return walk_stack(&builder->unwind, &process->space,
-                      *(const struct unwind_state *)batch_bytes(batch, sample->state), &copy,
+                      *(const struct unwind_state *)record_batch_bytes(batch, sample->state), &copy,
                       &builder->user);
 }
 
@@ -101,9 +125,40 @@ static uint32_t unknown_frame(struct profile *profile)
     return profile_frame(profile, (struct frame){.kind = FRAME_UNKNOWN, .variant = 1});
 }
 
+/* Its object is its source file. Its address is its line, below a hash of its function's name. */
+static uint32_t python_frame(struct stack_builder *builder, uint64_t word)
+{
+    const unsigned line_bits = 20;
+    struct profile *profile = builder->profile;
+    const struct map_entry *known = map_find(&builder->python_frames, word);
+    struct python_position position;
+
+    if (known)
+        return (uint32_t)known->number;
+
+    bool is_found = python_locate(builder->python, word, &position);
+    uint64_t name = hash_bytes(position.function, strlen(position.function), 0) >> (line_bits + 1);
+    uint32_t object = profile_object(profile, position.file[0] ? position.file : "[python]", "");
+    uint32_t frame =
+        profile_frame(profile, (struct frame){.address = (name << line_bits) + position.line,
+                                              .object = object,
+                                              .kind = FRAME_INTERPRETED});
+    struct location location = {.function = profile_function(profile, position.function, object),
+                                .file = profile_string(profile, position.file),
+                                .line = position.line};
+
+    if (!profile->frames.items[frame].location)
+        profile_name_frame(profile, frame, profile_location(profile, location));
+    if (is_found)
+        map_insert(&builder->python_frames, word)->number = frame;
+    return frame;
+}
+
 static uint32_t user_frame(struct stack_builder *builder, struct process *process,
                            const struct mapping *mapping, uint64_t address)
 {
+    if (builder->python && python_is_frame(address))
+        return python_frame(builder, address);
     if (!mapping || mapping->kind == MAPPING_UPROBES)
         return unknown_frame(builder->profile);
     if (mapping->kind == MAPPING_GENERATED)
@@ -142,7 +197,9 @@ static uint32_t push_user_frames(struct stack_builder *builder, struct process *
         stack =
             profile_stack(builder->profile, stack, user_frame(builder, process, mapping, address));
         /* Generated code can change without a new mapping. */
-        is_lasting &= mapping && mapping->kind == MAPPING_FILE;
+        is_lasting &= mapping
+                          ? mapping->kind == MAPPING_FILE
+                          : python_is_frame(address) && map_find(&builder->python_frames, address);
         if (is_lasting)
             VECTOR_PUSH(&recent->levels, (struct stack_level){address, stack});
     }
@@ -170,7 +227,8 @@ static uint32_t push_kernel_frames(struct stack_builder *builder, const uint64_t
 }
 
 uint32_t stack_builder_build(struct stack_builder *builder, struct process *process,
-                             const struct batch *batch, const struct record *record, bool *is_cut)
+                             const struct record_batch *batch, const struct record *record,
+                             bool *is_cut)
 {
     struct profile *profile = builder->profile;
     const struct sample_record *sample = &record->sample;
@@ -178,6 +236,7 @@ uint32_t stack_builder_build(struct stack_builder *builder, struct process *proc
     enum cut_reason cut = CUT_NONE;
     uint32_t stack = 0;
 
+    builder->jit.time_ns = record->time_ns;
     builder->user.frames.count = 0;
     if (sample->has_user_part)
         cut = find_user_frames(builder, process, batch, record);
@@ -191,6 +250,12 @@ uint32_t stack_builder_build(struct stack_builder *builder, struct process *proc
         cut = CUT_NONE;
     }
     process->is_starting &= builder->user.frames.count == 0;
+    if (builder->python && builder->user.frames.count)
+        cut = python_weave(builder->python, process,
+                           (struct python_frames){record_batch_bytes(batch, sample->python_frames),
+                                                  sample->python_frames.size / sizeof(uint64_t),
+                                                  sample->holds_still ? record->task.tid : 0},
+                           cut, &builder->user);
     if (!cut && kernel_count >= builder->kernel_depth_limit)
         cut = CUT_KERNEL_DEPTH_LIMIT;
     *is_cut = cut != CUT_NONE;
@@ -199,8 +264,8 @@ uint32_t stack_builder_build(struct stack_builder *builder, struct process *proc
             profile, 0, profile_frame(profile, (struct frame){.address = cut, .kind = FRAME_CUT}));
     stack = push_user_frames(builder, process,
                              &builder->recent[record->task.tid % RECENT_STACK_COUNT], stack);
-    stack =
-        push_kernel_frames(builder, batch_bytes(batch, sample->kernel_frames), kernel_count, stack);
+    stack = push_kernel_frames(builder, record_batch_bytes(batch, sample->kernel_frames),
+                               kernel_count, stack);
     return stack ? stack : profile_stack(profile, 0, unknown_frame(profile));
 }
 

@@ -1,6 +1,7 @@
 /* hotline annotate: a function's source, with the share of each line. */
 #include "service/annotate.h"
 
+#include "cli/downloads.h"
 #include "cli/output.h"
 #include "cli/query_options.h"
 
@@ -28,6 +29,7 @@ static struct error *write_annotation(const struct annotate_settings *settings,
 static struct error *run_annotate(const void *parsed, char **operands, int *status)
 {
     const struct annotate_settings *settings = parsed;
+    SCOPED_DOWNLOADS(downloads, DOWNLOADS_SHOWN);
     CLEANUP(analysis_deinit) struct analysis analysis = {0};
     CLEANUP(annotation_deinit) struct annotation annotation = {0};
 
@@ -42,11 +44,12 @@ static struct error *run_annotate(const void *parsed, char **operands, int *stat
         {settings->source_dirs.list.items, settings->source_dirs.list.count,
          settings->path_maps.list.items, settings->path_maps.list.count},
         (uint32_t)settings->context,
+        downloads.client,
     };
 
     TRY(source_places_check(&request.places));
     TRY(output_check_spares(settings->output, operands[0]));
-    TRY(read_profile(&analysis, operands[0], &settings->reading));
+    TRY(read_profile(&analysis, operands[0], &settings->reading, downloads.client));
     TRY(annotation_init(&annotation, &analysis, &request));
     return write_annotation(settings, &annotation);
 }

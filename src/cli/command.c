@@ -4,9 +4,13 @@
 #include "base/clock.h"
 #include "base/suggestion.h"
 #include "base/text.h"
+#include "cli/console.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 enum {
     HELP_WIDTH = 80,
@@ -15,6 +19,8 @@ enum {
 
 static const char DIGITS[] = "0123456789";
 static const uint64_t LONGEST_TIME_NS = NS_PER_SECOND * 3600 * 24 * 3650;
+
+const struct option_spec option_help = {.name = "help", .letter = 'h', .help = "Show this help"};
 
 struct parser {
     const struct command *command;
@@ -60,6 +66,33 @@ static struct error *parse_number(const struct option_spec *option, const char *
     if (errno || *number == 0 || *number > maximum)
         return error_usage("--%s takes a whole number from 1 to %" PRIu64 ", not '%s'",
                            option->name, maximum, text);
+    return NULL;
+}
+
+static struct error *parse_port(const struct option_spec *option, const char *text, uint16_t *port)
+{
+    unsigned long number = strtoul(text, NULL, 10);
+
+    if (!*text || text[strspn(text, DIGITS)] || number > UINT16_MAX)
+        return error_usage("--%s takes a port from 0 to 65535, not '%s'", option->name, text);
+    *port = (uint16_t)number;
+    return NULL;
+}
+
+static struct error *parse_size(const struct option_spec *option, const char *text, uint64_t *bytes)
+{
+    static const char UNITS[] = "kmgt";
+    const char *suffix = text + strspn(text, DIGITS);
+    const char *unit = *suffix ? strchr(UNITS, *suffix | ' ') : NULL;
+    const char *rest = suffix + (unit != NULL);
+    unsigned shift = unit ? 10 * (unsigned)(unit - UNITS + 1) : 0;
+    uint64_t number = strtoull(text, NULL, 10);
+
+    if (suffix == text || number > (uint64_t)INT64_MAX >> shift ||
+        (*rest && strcasecmp(rest, "B") != 0 && !(unit && strcasecmp(rest, "iB") == 0)))
+        return error_usage("--%s takes a size such as 64K, 256M or 1G, not '%s'", option->name,
+                           text);
+    *bytes = number << shift;
     return NULL;
 }
 
@@ -117,14 +150,19 @@ static struct error *parse_percent(const struct option_spec *option, const char 
     return NULL;
 }
 
+static bool takes_value(const struct option_spec *option)
+{
+    return option->kind != OPTION_FLAG && option->kind != OPTION_UNFLAG;
+}
+
 /* `value` is what was attached to the option, or NULL. */
 static struct error *set_option(struct parser *parser, const struct option_spec *option,
                                 const char *value)
 {
     void *field = parser->settings + option->field;
 
-    if (option->kind == OPTION_FLAG) {
-        *(bool *)field = true;
+    if (!takes_value(option)) {
+        *(bool *)field = option->kind == OPTION_FLAG;
         return value ? error_usage("--%s takes no value", option->name) : NULL;
     }
     if (!value && !*parser->next)
@@ -135,6 +173,10 @@ static struct error *set_option(struct parser *parser, const struct option_spec 
     switch (option->kind) {
     case OPTION_NUMBER:
         return parse_number(option, value, field);
+    case OPTION_PORT:
+        return parse_port(option, value, field);
+    case OPTION_SIZE:
+        return parse_size(option, value, field);
     case OPTION_SECONDS:
     case OPTION_MOMENT:
         return parse_time(option, value, field);
@@ -185,7 +227,7 @@ static struct error *parse_letters(struct parser *parser, const char *letters)
 
         if (!option)
             return error_usage("unknown option -%c", *letter);
-        if (option->kind != OPTION_FLAG)
+        if (takes_value(option))
             return set_option(parser, option, letter[1] ? letter + 1 : NULL);
         TRY(set_option(parser, option, NULL));
     }
@@ -258,22 +300,26 @@ static void print_option(const struct option_spec *option)
     print_wrapped(option->help, HELP_INDENT, HELP_INDENT);
 }
 
+static char *words_to_run(const struct command *command)
+{
+    return command->program ? xstrdup(command->program) : xasprintf("hotline %s", command->name);
+}
+
 void command_print_help(const struct command *command)
 {
-    static const struct option_spec help = {
-        .name = "help", .letter = 'h', .help = "Show this help"};
     const char *synopsis = command->synopsis ? command->synopsis : "";
+    SCOPED_FREE char *words = words_to_run(command);
 
     if (command->print_own_help) {
         command->print_own_help();
         return;
     }
-    printf("Usage: hotline %s%s%s\n\n", command->name, *synopsis ? " " : "", synopsis);
+    printf("Usage: %s%s%s\n\n", words, *synopsis ? " " : "", synopsis);
     print_wrapped(command->summary, 0, 0);
     printf("\nOptions:\n");
     for (const struct option_spec *option = command->options; option && option->name; option++)
         print_option(option);
-    print_option(&help);
+    print_option(&option_help);
 }
 
 struct error *command_run(const struct command *command, char **arguments, int *status)
@@ -287,6 +333,7 @@ struct error *command_run(const struct command *command, char **arguments, int *
     if (command->defaults)
         memcpy(parser.settings, command->defaults, command->settings_size);
 
+    SCOPED_FREE char *words = words_to_run(command);
     struct error *error = parse(&parser);
 
     if (!error && parser.wants_help)
@@ -294,6 +341,67 @@ struct error *command_run(const struct command *command, char **arguments, int *
     else if (!error)
         error = command->run(parser.settings, parser.operands.items, status);
     if (error && error->is_usage && !error->hint)
-        return error_hint(error, "hotline %s --help", command->name);
+        return error_hint(error, "%s --help", words);
     return error;
+}
+
+/* If one of these were closed, a file that we open would take its number and receive our messages.
+ * What fills the gap fails every use, as the closed descriptor would have. */
+void fill_closed_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
+static struct error *flush_output(void)
+{
+    errno = EIO;
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return error_system(errno, "cannot write standard output");
+    return NULL;
+}
+
+int command_exit_status(struct error *error, int status)
+{
+    if (!error)
+        error = flush_output();
+    if (!error)
+        return status;
+    /* Whoever closed the pipe has what they wanted. */
+    if (error->number != EPIPE)
+        console_error(error);
+    if (status == EXIT_DONE)
+        status = error->is_usage ? EXIT_USAGE : EXIT_FAILED;
+    error_free(error);
+    return status;
+}
+
+const char *environment_value(const char *name, const char *perflens_name)
+{
+    const char *value = getenv(name);
+
+    if ((!value || !*value) && perflens_name)
+        value = getenv(perflens_name);
+    return value && *value ? value : NULL;
+}
+
+const char *environment_pairing_code(void)
+{
+    return environment_value("HOTLINE_TOKEN", "PERFLENS_TOKEN");
+}
+
+struct error *watch_stop_signals(sigset_t *signals, int *fd)
+{
+    sigemptyset(signals);
+    sigaddset(signals, SIGINT);
+    sigaddset(signals, SIGTERM);
+    /* A blocked signal arrives even if it is ignored, which would undo nohup. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        sigaddset(signals, SIGHUP);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    pthread_sigmask(SIG_BLOCK, signals, NULL);
+    *fd = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return *fd < 0 ? error_system(errno, "cannot watch for signals") : NULL;
 }

@@ -28,9 +28,32 @@ void console_notice(const char *format, ...)
     print_line("hotline: ", buffer_string(&text));
 }
 
+/* An error may quote a store's URL that was given in the wrong place. */
+static void append_without_credentials(struct buffer *line, const char *text)
+{
+    const char *scheme_end;
+
+    while ((scheme_end = strstr(text, "://"))) {
+        const char *authority = scheme_end + strlen("://");
+        const char *at = memrchr(authority, '@', strcspn(authority, " "));
+
+        buffer_append(line, text, (size_t)(authority - text));
+        text = authority;
+        /* A password may hold a slash, but a user's name does not. */
+        if (at && authority[strcspn(authority, ":/@")] != '/') {
+            buffer_append_string(line, "...");
+            text = at;
+        }
+    }
+    buffer_append_string(line, text);
+}
+
 void console_error(const struct error *error)
 {
-    print_line("hotline: ", error->message);
+    SCOPED_BUFFER(message);
+
+    append_without_credentials(&message, error->message);
+    print_line("hotline: ", buffer_string(&message));
     if (error->hint)
         print_line("  try: ", error->hint);
 }

@@ -1,5 +1,6 @@
 /* hotline diff: two profiles in, what changed out. */
 #include "cli/console.h"
+#include "cli/downloads.h"
 #include "cli/output.h"
 #include "cli/query_options.h"
 #include "service/comparison.h"
@@ -68,9 +69,9 @@ static const char *shown_name(const char *path)
 }
 
 static struct error *read_side(struct analysis *analysis, const char *path,
-                               const struct diff_settings *settings)
+                               const struct diff_settings *settings, struct debuginfod *debuginfod)
 {
-    struct error *error = read_profile(analysis, path, &settings->reading);
+    struct error *error = read_profile(analysis, path, &settings->reading, debuginfod);
 
     if (error && !error->is_usage && !strstr(error->message, shown_name(path)))
         return error_context(error, "%s", shown_name(path));
@@ -80,6 +81,7 @@ static struct error *read_side(struct analysis *analysis, const char *path,
 static struct error *run_diff(const void *parsed, char **operands, int *status)
 {
     const struct diff_settings *settings = parsed;
+    SCOPED_DOWNLOADS(downloads, DOWNLOADS_SHOWN);
     CLEANUP(analysis_deinit) struct analysis before = {0};
     CLEANUP(analysis_deinit) struct analysis after = {0};
     CLEANUP(comparison_deinit) struct comparison comparison = {0};
@@ -91,11 +93,11 @@ static struct error *run_diff(const void *parsed, char **operands, int *status)
         return error_usage("only one of the two files can be standard input");
     TRY(output_check_spares(settings->output, operands[0]));
     TRY(output_check_spares(settings->output, operands[1]));
-    TRY(read_side(&before, operands[0], settings));
-    TRY(read_side(&after, operands[1], settings));
-    TRY(comparison_init(&comparison, (struct compared_profile){shown_name(operands[0]), &before},
-                        (struct compared_profile){shown_name(operands[1]), &after},
-                        settings->least_spread));
+    TRY(read_side(&before, operands[0], settings, downloads.client));
+    TRY(read_side(&after, operands[1], settings, downloads.client));
+    TRY(comparison_init(
+        &comparison, (struct compared_profile){shown_name(operands[0]), &before, false},
+        (struct compared_profile){shown_name(operands[1]), &after, false}, settings->least_spread));
     TRY(write_diff(settings, &comparison.report));
     if (settings->fail_above < 0)
         return NULL;

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "debuginfod/settings.h"
 #include "sample/sampler.h"
 #include "symbol/kernel_symbols.h"
 #include "sys/cgroup.h"
@@ -148,6 +149,30 @@ static struct error *check_cgroups(struct buffer *found)
     return cgroup_open(".", &fd);
 }
 
+/* Reaches no server. */
+static struct error *check_debuginfod(struct buffer *found)
+{
+    CLEANUP(debuginfod_settings_deinit) struct debuginfod_settings settings;
+    SCOPED_FREE char *headers = NULL;
+
+    debuginfod_settings_init(&settings);
+    if (!settings.servers.count) {
+        buffer_append_string(found, "not used; DEBUGINFOD_URLS names servers of debug files");
+        return NULL;
+    }
+    if (!settings.cache)
+        return error_hint(error_new("there is no folder for downloads"),
+                          "set HOME or DEBUGINFOD_CACHE_PATH");
+    VECTOR_EACH (server, &settings.servers) {
+        if (server->obstacle)
+            return error_new("%s is not used: %s", server->url, server->obstacle);
+        buffer_printf(found, "%s, ", server->url);
+    }
+    TRY(debuginfod_check_limits(&settings));
+    buffer_printf(found, "into %s", settings.cache);
+    return debuginfod_read_headers(&settings, &headers);
+}
+
 static const struct check CHECKS[] = {
     {"privileges", check_privileges, false},
     {"perf sampler", check_perf, true},
@@ -159,6 +184,7 @@ static const struct check CHECKS[] = {
     {"hardware events", check_hardware_events, false},
     {"tracepoints", check_tracepoints, false},
     {"cgroups", check_cgroups, false},
+    {"debuginfod", check_debuginfod, false},
 };
 
 enum {

@@ -37,7 +37,10 @@ extern const char *const weighting_names[];
      .help = "Improve names from debug files or unstripped binaries in DIR; may repeat"}
 /* clang-format on */
 
+struct error *query_settings_check(const struct query_settings *settings) MUST_CHECK;
+
 /* Reads `path` as the settings say, with a progress bar. As with `analysis_init`, the analysis
  * needs `analysis_deinit` also after a failure. */
 struct error *read_profile(struct analysis *analysis, const char *path,
-                           const struct query_settings *settings) MUST_CHECK;
+                           const struct query_settings *settings,
+                           struct debuginfod *debuginfod) MUST_CHECK;

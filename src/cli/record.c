@@ -23,15 +23,9 @@ struct record_settings {
     int mode;
     int sampler;
     bool as_root;
+    bool native_only;
+    bool spares_jvms;
 };
-
-enum mode {
-    MODE_CPU,
-    MODE_OFF_CPU,
-    MODE_WALL
-};
-
-static const char *const MODES[] = {"cpu", "off-cpu", "wall", NULL};
 
 #define FIELD(name) .field = offsetof(struct record_settings, name)
 
@@ -54,10 +48,11 @@ static const struct option_spec OPTIONS[] = {
      .help = "Hold only the latest stretch of samples"},
     {"event", 'e', OPTION_LIST, FIELD(events), .value_name = "EVENT",
      .help = "What to sample (cpu-clock); may repeat; `hotline doctor` lists them"},
-    {"mode", 0, OPTION_CHOICE, FIELD(mode), .value_name = "MODE", .choices = MODES,
-     .help = "Which time to see; this version has cpu"},
+    {"mode", 0, OPTION_CHOICE, FIELD(mode), MODE_OPTION},
     {"sampler", 0, OPTION_CHOICE, FIELD(sampler), SAMPLER_OPTION},
+    {"native-only", 0, OPTION_FLAG, FIELD(native_only), NATIVE_ONLY_OPTION},
     {"debug-dir", 0, OPTION_LIST, FIELD(debug_dirs), DEBUG_DIR_OPTION},
+    {"no-jvm-attach", 0, OPTION_FLAG, FIELD(spares_jvms), NO_JVM_ATTACH_OPTION},
     {"as-root", 0, OPTION_FLAG, FIELD(as_root),
      .help = "Under sudo, run the command as root and leave the file to root"},
     {0},
@@ -94,10 +89,10 @@ static struct error *check_usage(const struct record_settings *settings, char **
                           "-d SECONDS, to record for a set time");
     if (settings->frequency && settings->period)
         return error_hint(error_usage("-F and -c both set the rate"), "only one of them");
-    if (settings->mode != MODE_CPU)
-        return error_hint(
-            error_usage("this version cannot record --mode %s", MODES[settings->mode]),
-            "-e context-switches, to see where threads block");
+    if (settings->mode != MODE_CPU && (settings->events.list.count || settings->period))
+        return error_hint(error_usage("--mode %s measures time, so -e and -c do not apply",
+                                      mode_names[settings->mode]),
+                          "--mode cpu, to sample events");
     return check_debug_dirs(&settings->debug_dirs);
 }
 
@@ -185,10 +180,13 @@ static struct error *run_record(const void *options, char **operands, int *statu
     CLEANUP(planner_deinit)
     struct planner planner = {
         .plan = {
+            .capture.request.is_native_only = settings->native_only,
             .capture.request.sampler = (enum sampler_choice)settings->sampler,
+            .capture.request.mode = (enum sample_mode)settings->mode,
             .capture.request.frequency = settings->frequency,
             .capture.request.period = settings->period,
             .capture.request.starts_late = settings->delay_ns != 0,
+            .capture.spares_jvms = settings->spares_jvms,
             .capture.debug_dirs = settings->debug_dirs.list.items,
             .capture.debug_dir_count = settings->debug_dirs.list.count,
             .recording = {.path = settings->output, .keep_ns = settings->keep_ns},

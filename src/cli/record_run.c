@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/downloads.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,17 +33,20 @@ struct run {
     struct profile profile;
     struct recording_writer *writer;
     struct capture *capture;
+    struct downloads downloads;
     struct child child;
     uint32_t pid; /* of the command or process, or 0 */
     int signal_fd;
     int pid_fd;
     bool is_sampling;
+    bool must_hurry; /* a signal other than Ctrl-C came */
     enum ending ending;
 };
 
 static void run_deinit(struct run *run)
 {
     capture_close(run->capture);
+    downloads_deinit(&run->downloads);
     recording_writer_close(run->writer);
     profile_deinit(&run->profile);
     child_deinit(&run->child);
@@ -79,9 +83,9 @@ static void start_sampling(struct run *run)
     run->is_sampling = true;
     console_notice("recording %s with the %s sampler%s", run->plan->target_label, facts.name,
                    runs_until_stopped ? "; Ctrl-C ends it" : "");
-    if (!facts.sees_kernel)
+    if (!facts.sees_kernel && run->plan->capture.request.mode == MODE_CPU)
         console_notice("without root, time in the kernel is one row, with no stacks");
-    else if (facts.why_not_bpf)
+    else if (facts.sees_kernel && facts.why_not_bpf)
         console_notice("bpf is not available: %s", facts.why_not_bpf);
 }
 
@@ -99,6 +103,9 @@ static struct error *begin(struct run *run)
     TRY(recording_writer_open(&plan->recording, &run->writer));
     if (options.request.target.kind == TARGET_PROCESS)
         run->pid_fd = (int)syscall(SYS_pidfd_open, run->pid, 0);
+
+    downloads_init(&run->downloads, DOWNLOADS_SHOWN);
+    options.debug_source = debuginfod_source(run->downloads.client);
 
     struct error *error = capture_open(&options, &plan->procfs, &run->profile, &run->capture);
 
@@ -121,6 +128,7 @@ static void handle_signals(struct run *run)
         if (run->child.pid &&
             (info.ssi_code != SI_KERNEL || (info.ssi_signo == SIGHUP && getsid(0) == getpid())))
             kill(run->child.pid, (int)info.ssi_signo);
+        run->must_hurry |= info.ssi_signo != SIGINT;
         if (!run->ending)
             run->ending = INTERRUPTED;
     }
@@ -197,8 +205,25 @@ static void print_summary(const struct run *run, uint64_t file_size)
                    (file_size + KIB - 1) / KIB, buffer_string(&text));
     VECTOR_EACH (notice, &run->profile.notices)
         console_notice("%s", profile_text(&run->profile, *notice));
-    if (totals.lost)
+    if (totals.lost && run->plan->capture.request.mode != MODE_CPU)
+        console_notice("threads switched faster than that could be read, so some time is missing");
+    else if (totals.lost)
         console_notice("samples came faster than they could be read; take fewer with -F or -c");
+}
+
+/* Large debug files can take a while, during which the samples should be safe. */
+static struct error *await_names(struct run *run)
+{
+    for (;;) {
+        while (!capture_settle(run->capture, COMMIT_INTERVAL_NS / 2))
+            TRY(recording_writer_commit(run->writer, &run->profile));
+        if (!capture_late_names(run->capture).are_awaited)
+            return NULL;
+        TRY(recording_writer_commit(run->writer, &run->profile));
+        if (run->must_hurry)
+            debuginfod_cancel(run->downloads.client);
+        debuginfod_await(run->downloads.client);
+    }
 }
 
 static struct error *finish(struct run *run)
@@ -206,9 +231,7 @@ static struct error *finish(struct run *run)
     uint64_t file_size;
 
     capture_stop(run->capture);
-    /* Large debug files can take a while, during which the samples should be safe. */
-    while (!capture_settle(run->capture, COMMIT_INTERVAL_NS / 2))
-        TRY(recording_writer_commit(run->writer, &run->profile));
+    TRY(await_names(run));
     TRY(recording_writer_finish(run->writer, &run->profile, &file_size));
     print_summary(run, file_size);
     return NULL;

@@ -1,6 +1,8 @@
 /* hotline report: a profile in, one of the formats out. */
+#include "cli/downloads.h"
 #include "cli/output.h"
 #include "cli/query_options.h"
+#include "cli/report_open.h"
 #include "format/wording.h"
 
 #include <unistd.h>
@@ -10,6 +12,7 @@ struct report_settings {
     const char *output;
     struct query_settings reading;
     uint64_t top;
+    bool opens;
 };
 
 static struct error *write_report(const struct report_settings *settings, struct analysis *analysis)
@@ -30,6 +33,14 @@ static struct error *write_report(const struct report_settings *settings, struct
     return output_finish(&output);
 }
 
+static struct error *open_in_browser(const struct report_settings *settings, const char *input)
+{
+    if (settings->format || strcmp(settings->output, "-") != 0 || settings->reading.weighting)
+        return error_hint(error_usage("--open takes no --format, --output or --weight"),
+                          "for a page in a file: hotline report --format html -o OUT");
+    return report_open(input, &settings->reading);
+}
+
 static struct error *run_report(const void *parsed, char **operands, int *status)
 {
     const struct report_settings *settings = parsed;
@@ -39,12 +50,15 @@ static struct error *run_report(const void *parsed, char **operands, int *status
     *status = EXIT_DONE;
     if (operands[0] && operands[1])
         return error_usage("report takes one file, and '%s' is a second", operands[1]);
+    if (settings->opens)
+        return open_in_browser(settings, input);
     TRY(output_check_spares(settings->output, input));
 
+    SCOPED_DOWNLOADS(downloads, DOWNLOADS_SHOWN);
     CLEANUP(analysis_deinit) struct analysis analysis;
 
     reading.query.keeps_samples = formats[settings->format]->wants_samples;
-    TRY(read_profile(&analysis, input, &reading));
+    TRY(read_profile(&analysis, input, &reading, downloads.client));
     return write_report(settings, &analysis);
 }
 
@@ -55,6 +69,7 @@ static const struct option_spec options[] = {
      .help = "What to write (text)"},
     {"output", 'o', OPTION_TEXT, FIELD(output), "OUT",
      .help = "Write to OUT, not to standard output"},
+    {"open", 0, OPTION_FLAG, FIELD(opens), .help = "Show it in a browser, until Ctrl-C"},
     {"top", 'n', OPTION_NUMBER, FIELD(top), "N", .maximum = UINT32_MAX,
      .help = "Functions in the text report (20)"},
     QUERY_OPTIONS(struct report_settings),

@@ -1,11 +1,6 @@
 #include "cli/sampling_options.h"
 
-#include "sample/request.h"
-
 #include <sys/stat.h>
-
-const char *const sampler_names[] = {
-    [SAMPLER_AUTO] = "auto", [SAMPLER_BPF] = "bpf", [SAMPLER_PERF] = "perf", NULL};
 
 struct error *check_debug_dirs(const struct string_list *folders)
 {

@@ -2,10 +2,11 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/downloads.h"
 #include "cli/progress.h"
 #include "cli/sampling_options.h"
 #include "format/format.h"
-#include "service/process_list.h"
+#include "sys/process_list.h"
 #include "sys/sudo.h"
 #include "tui/terminal.h"
 #include "tui/tui.h"
@@ -27,7 +28,10 @@ struct top_settings {
     bool all;
     uint64_t frequency;
     uint64_t duration_ns;
+    int mode;
     int sampler;
+    bool native_only;
+    bool spares_jvms;
     struct string_list debug_dirs;
     struct repository repository;
 };
@@ -49,8 +53,9 @@ static struct error *choose_file(struct choice *choice, const char *path)
 {
     const struct live_options *given = &choice->options.live;
     struct progress_bar bar;
-    struct import_options options = {.places = {NULL, given->debug_dirs, given->debug_dir_count},
-                                     .progress = progress_bar_start(&bar)};
+    struct import_options options = {
+        .places = {NULL, given->debug_dirs, given->debug_dir_count, given->debuginfod},
+        .progress = progress_bar_start(&bar)};
     struct error *error = inspection_open_file(path, &options, &choice->options.file);
 
     progress_bar_end(&bar);
@@ -146,6 +151,7 @@ static struct error *sample_until_done(const struct tui_options *options,
 
         poll(fds, COUNT_OF(fds), clock_timeout_ms(inspection_due_ns(*inspection)));
         if (fds[0].revents) {
+            debuginfod_cancel(options->live.debuginfod);
             inspection_stop(*inspection);
             fd_close(&signal_fd);
         }
@@ -154,15 +160,26 @@ static struct error *sample_until_done(const struct tui_options *options,
     return NULL;
 }
 
+static struct error *await_downloads(struct inspection *file)
+{
+    for (bool has_news; inspection_due_ns(file) != UINT64_MAX;) {
+        debuginfod_await(file->places.debuginfod);
+        poll(NULL, 0, clock_timeout_ms(inspection_due_ns(file)));
+        TRY(inspection_work(file, &has_news));
+    }
+    return NULL;
+}
+
 static struct error *print_report(struct tui_options *options)
 {
     struct inspection *inspection = options->file;
-    struct error *error = NULL;
 
     if (!options->live.duration_ns)
         options->live.duration_ns = REPORT_AFTER_NS;
-    if (!inspection)
-        error = sample_until_done(options, &inspection);
+
+    struct error *error =
+        inspection ? await_downloads(inspection) : sample_until_done(options, &inspection);
+
     if (!error)
         format_text.write(
             &(struct report){&inspection->profile, &inspection->tally, inspection->is_complete,
@@ -178,13 +195,18 @@ static struct error *run_top(const void *parsed, char **operands, int *status)
     const struct top_settings *settings = parsed;
     bool is_interactive = terminal_is_available();
     struct sudo_caller caller = sudo_caller();
+    SCOPED_DOWNLOADS(downloads, DOWNLOADS_SHOWN);
     struct choice choice = {.options = {
                                 .live.target.kind = TARGET_SYSTEM,
+                                .live.is_native_only = settings->native_only,
                                 .live.sampler = (enum sampler_choice)settings->sampler,
+                                .live.mode = (enum sample_mode)settings->mode,
+                                .live.spares_jvms = settings->spares_jvms,
                                 .live.frequency = settings->frequency,
                                 .live.duration_ns = settings->duration_ns,
                                 .live.debug_dirs = settings->debug_dirs.list.items,
                                 .live.debug_dir_count = settings->debug_dirs.list.count,
+                                .live.debuginfod = downloads.client,
                                 .samples_at_once = settings->all,
                                 .subject = "Whole system",
                                 .repository = settings->repository,
@@ -202,6 +224,7 @@ static struct error *run_top(const void *parsed, char **operands, int *status)
 
     struct error *error = operands[0] ? choose(&choice, operands[0], is_interactive) : NULL;
 
+    downloads.holds_back = is_interactive;
     if (!error)
         error = is_interactive ? tui_run(&choice.options) : print_report(&choice.options);
     free(choice.subject);
@@ -212,10 +235,15 @@ static struct error *run_top(const void *parsed, char **operands, int *status)
 
 static const struct option_spec OPTIONS[] = {
     {"all", 'a', OPTION_FLAG, FIELD(all), .help = "Open the whole system"},
-    {"freq", 'F', OPTION_NUMBER, FIELD(frequency), FREQUENCY_OPTION},
+    {"frequency", 'F', OPTION_NUMBER, FIELD(frequency), FREQUENCY_OPTION},
+    {"freq", 0, OPTION_NUMBER, FIELD(frequency), .value_name = "HZ", .maximum = 100000,
+     .help = "The same"},
     {"duration", 'd', OPTION_SECONDS, FIELD(duration_ns), .value_name = "SECONDS",
      .help = "Stop sampling after this long (with no terminal, 5)"},
+    {"mode", 0, OPTION_CHOICE, FIELD(mode), MODE_OPTION},
     {"sampler", 0, OPTION_CHOICE, FIELD(sampler), SAMPLER_OPTION},
+    {"native-only", 0, OPTION_FLAG, FIELD(native_only), NATIVE_ONLY_OPTION},
+    {"no-jvm-attach", 0, OPTION_FLAG, FIELD(spares_jvms), NO_JVM_ATTACH_OPTION},
     {"debug-dir", 0, OPTION_LIST, FIELD(debug_dirs), DEBUG_DIR_OPTION},
     {"repo", 0, OPTION_TEXT, FIELD(repository.name), .value_name = "ORG/REPO",
      .help = "Link functions to their hottest line on GitHub, or at this URL"},

@@ -1,16 +1,19 @@
 /* `hotline trace`: picks the task, and reports failure as bpftrace does. */
 #include "cli/trace.h"
-#include "base/text.h"
 
-#include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
+#include "cli/downloads.h"
 #include "cli/trace_bundle.h"
-#include "cli/trace_job.h"
+#include "cli/trace_console.h"
+#include "cli/trace_device.h"
+#include "compile/compile.h"
 #include "lang/formatter.h"
-#include "sys/host.h"
+#include "lang/parse.h"
 #include "trace/tools.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 /* Of the language, which is what those who ask bpftrace for its version need to know. */
 #define VERSION_LINE "bpftrace v0.26.1 (hotline " HOTLINE_VERSION ")\n"
@@ -29,234 +32,114 @@ static void print_help(void)
     print_text(&text);
 }
 
-static struct error *check_privileges(void)
+static struct error *read_file(struct trace_settings *settings)
 {
-    if (!host_may_load_bpf())
-        return error_hint(error_new("tracing needs root, or CAP_BPF and CAP_PERFMON"),
-                          "run it with sudo");
-    if (host_lockdown() == LOCKDOWN_CONFIDENTIALITY)
-        return error_hint(error_new("Kernel lockdown is enabled and set to 'confidentiality', "
-                                    "which forbids reading the kernel's memory"),
-                          "boot with lockdown=integrity, or without Secure Boot");
+    const char *path = settings->path;
+    bool is_input = strcmp(path, "-") == 0;
+    SCOPED_FD fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED_BUFFER(text);
+
+    if (fd < 0 || !fd_read_all(fd, SCRIPT_SIZE_LIMIT, &text))
+        return error_system(errno, "failed to open file '%s'", path);
+    settings->order.source =
+        source_new(&settings->arena, is_input ? "stdin" : path, buffer_string(&text), text.size);
     return NULL;
 }
 
-static struct error *format_script(struct trace_job *job, struct buffer *out)
+static struct error *read_script(struct trace_settings *settings)
 {
-    SCOPED_BUFFER(text);
+    const char *text = settings->program;
 
-    if (!job->settings->output)
-        return script_format(job->source, out);
-    TRY(script_format(job->source, &text));
-    return trace_write_file(job->settings->output, &text, 0666);
-}
-
-static struct error *list_probes(struct trace_job *job, struct buffer *out)
-{
-    bool is_verbose = job->settings->is_verbose;
-    const char *search = job->settings->search;
-
-    if (!job->source && text_ends_with(search, ".bt"))
-        buffer_printf(&job->warnings,
-                      "WARNING: It appears that '%s' is a filename but the file does not exist. "
-                      "Treating '%s' as a search pattern.\n",
-                      search, search);
-    if (!job->source)
-        return machine_list(job->machine, search, is_verbose, out);
-    for (size_t i = 0; i < job->script.clause_count; i++) {
-        const struct clause *clause = &job->script.clauses[i];
-
-        for (size_t j = 0; j < clause->pattern_count; j++)
-            TRY(machine_list_pattern(job->machine, &clause->patterns[j], is_verbose, out));
-    }
+    if (settings->path)
+        return read_file(settings);
+    if (settings->tool)
+        TRY(tools_find(settings->tool, &text));
+    if (text)
+        settings->order.source = source_new(
+            &settings->arena, settings->tool ? settings->tool : "stdin", text, strlen(text));
     return NULL;
 }
 
-static bool is_expected(const struct plan *plan, const char *parameter)
-{
-    size_t length = strcspn(parameter, "=");
-
-    for (size_t i = 0; i < plan->named_parameter_count; i++)
-        if (strlen(plan->named_parameters[i].name) == length &&
-            strncmp(plan->named_parameters[i].name, parameter, length) == 0)
-            return true;
-    return false;
-}
-
-static void append_expected(const struct plan *plan, bool describes, struct buffer *out)
-{
-    buffer_append_string(out, plan->named_parameter_count ? "expected program options:"
-                                                          : "no custom program options defined.");
-    for (size_t i = 0; i < plan->named_parameter_count; i++) {
-        const struct named_parameter *parameter = &plan->named_parameters[i];
-
-        buffer_printf(out, "%s--%s", describes ? "\n" : i ? ", " : " ", parameter->name);
-        if (describes && parameter->description && *parameter->description)
-            buffer_printf(out, ": %s", parameter->description);
-    }
-}
-
-static struct error *check_named_parameters(const struct trace_job *job)
-{
-    SCOPED_BUFFER(unexpected);
-    SCOPED_BUFFER(expected);
-
-    VECTOR_EACH (parameter, &job->settings->named_parameters.list)
-        if (!is_expected(&job->plan, *parameter))
-            buffer_printf(&unexpected, "%s--%.*s", unexpected.size ? ", " : "",
-                          (int)strcspn(*parameter, "="), *parameter);
-    if (!unexpected.size)
-        return NULL;
-    append_expected(&job->plan, false, &expected);
-    return error_hint(
-        error_new("unexpected program command line options: %s", buffer_string(&unexpected)), "%s",
-        buffer_string(&expected));
-}
-
-static void print_script_help(const struct plan *plan)
+static struct error *format_script(const struct trace_settings *settings, struct buffer *out)
 {
     SCOPED_BUFFER(text);
 
-    buffer_append_string(&text, "HINT: ");
-    append_expected(plan, true, &text);
-    buffer_append_byte(&text, '\n');
-    trace_print_messages(text.data, text.size);
+    if (!settings->output)
+        return script_format(settings->order.source, out);
+    TRY(script_format(settings->order.source, &text));
+    return trace_write_file(settings->output, &text, 0666);
 }
 
-static struct error *write_executable(struct trace_job *job)
+static struct error *write_executable(const struct trace_settings *settings)
 {
     SCOPED_BUFFER(content);
 
-    TRY(trace_bundle_make(job->settings, job->source, job->archive, &content));
-    return trace_write_file(job->settings->executable_path, &content, 0777);
+    TRY(trace_bundle_make(settings, settings->order.source, settings->order.archive, &content));
+    return trace_write_file(settings->executable_path, &content, 0777);
 }
 
-static bool has_provider(const struct script *script, const char *provider)
+static enum trace_goal choose_goal(const struct trace_settings *settings)
 {
-    for (size_t i = 0; i < script->clause_count; i++)
-        for (size_t j = 0; j < script->clauses[i].pattern_count; j++)
-            if (strcmp(script->clauses[i].patterns[j].parts[0], provider) == 0)
-                return true;
-    return false;
-}
-
-static struct error *explain_no_programs(const struct trace_job *job, struct buffer *out,
-                                         int *status)
-{
-    bool is_tracing = trace_job_mode(job) == MODE_TRACE;
-
-    *status = EXIT_CANNOT_RUN;
-    if (is_tracing && has_provider(&job->script, "test"))
-        return error_new("No probes attached; use --test to run test probes.");
-    if (is_tracing && has_provider(&job->script, "bench"))
-        return error_new("No probes attached; use --bench to run benchmark probes.");
-    *status = EXIT_FAILED;
-    if (!job->settings->is_quiet)
-        buffer_append_string(out, "No probes to attach\n");
-    return NULL;
-}
-
-static struct error *use_plan(struct trace_job *job, struct buffer *out, int *status)
-{
-    const struct trace_settings *settings = job->settings;
-
-    TRY(check_named_parameters(job));
-    if (settings->wants_script_help) {
-        print_script_help(&job->plan);
-        *status = EXIT_FAILED;
-        return NULL;
-    }
-    if (settings->executable_path)
-        return write_executable(job);
-    if (settings->task == TASK_COMPILE || settings->elf_path)
-        return NULL;
-    if (!job->plan.program_count)
-        return explain_no_programs(job, out, status);
-    TRY(check_privileges());
-    return trace_job_run(job, status);
-}
-
-static struct error *time_compiler(struct trace_job *job, struct buffer *out)
-{
-    static const struct {
-        const char *name;
-        struct error *(*run)(struct trace_job *job);
-    } steps[] = {
-        {"parse", trace_job_parse},
-        {"machine", trace_job_open_machine},
-        {"compile", trace_job_compile},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        uint64_t start = clock_now(CLOCK_MONOTONIC);
-
-        TRY(steps[i].run(job));
-        buffer_printf(out, "%-8s %10.1f us\n", steps[i].name,
-                      (double)(clock_now(CLOCK_MONOTONIC) - start) / (double)NS_PER_US);
-    }
-    return NULL;
-}
-
-static struct error *blame_privileges(const struct trace_job *job, struct error *error)
-{
-    bool is_refusal = error->number == EPERM || error->number == EACCES;
-
-    if (job->machine && is_refusal && !error->hint && !host_may_load_bpf())
-        return error_hint(error, "run it with sudo");
-    return error;
-}
-
-static struct error *do_task(struct trace_job *job, struct buffer *out, int *status)
-{
-    const struct trace_settings *settings = job->settings;
-
-    if (!job->source)
-        TRY(trace_job_read(job));
-    if (job->source && settings->task == TASK_FORMAT)
-        return format_script(job, out);
-    TRY(trace_target_open(&job->target, &job->arena, settings));
-    if (job->source && settings->task == TASK_TIME_COMPILER)
-        return time_compiler(job, out);
-    if (job->source)
-        TRY(trace_job_parse(job));
-    TRY(trace_job_open_machine(job));
-    if (settings->wants_info) {
-        machine_describe(job->machine, out);
-        return NULL;
-    }
+    if (settings->order.source && settings->task == TASK_TIME_COMPILER)
+        return GOAL_TIME_COMPILER;
+    if (settings->wants_info)
+        return GOAL_DESCRIBE_MACHINE;
     if (settings->wants_list)
-        return list_probes(job, out);
-    TRY(trace_job_compile(job));
-    trace_job_print_warnings(job);
-    return use_plan(job, out, status);
+        return GOAL_LIST;
+    return settings->executable_path || settings->task == TASK_COMPILE || settings->order.elf_path
+               ? GOAL_COMPILE
+               : GOAL_RUN;
 }
 
-static void job_deinit(struct trace_job *job)
+static void complete_order(struct trace_settings *settings)
 {
-    trace_target_close(&job->target);
-    if (job->definitions)
-        c_definitions_free(job->definitions);
-    if (job->machine)
-        machine_close(job->machine);
-    buffer_deinit(&job->warnings);
-    arena_deinit(&job->arena);
+    struct trace_order *order = &settings->order;
+    int task = settings->task;
+
+    order->goal = (int)choose_goal(settings);
+    order->mode = task == TASK_TEST ? MODE_TEST : task == TASK_BENCH ? MODE_BENCH : MODE_TRACE;
+    order->holds_output = settings->buffering == BUFFERING_FULL;
+    for (char **variable = environ; *variable; variable++)
+        if (text_starts_with(*variable, "BPFTRACE_"))
+            VECTOR_PUSH(&order->environment.list, *variable);
 }
 
-static struct error *run_job(const struct trace_settings *settings, struct trace_bundle *bundle,
+/* The script is compiled first, to find its faults now. */
+static struct error *make_executable(struct trace_settings *settings, struct trace_bundle *bundle,
+                                     const struct trace_host *host, int *status)
+{
+    SCOPED_BUFFER(warnings);
+
+    TRY(trace_job_do(&settings->order, host, status));
+    if (*status != EXIT_DONE)
+        return NULL;
+    settings->order.archive = &bundle->archive;
+    if (!bundle->script)
+        TRY(trace_job_gather_files(&settings->order, &bundle->arena, &warnings));
+    return write_executable(settings);
+}
+
+static struct error *run_job(struct trace_settings *settings, struct trace_bundle *bundle,
                              struct buffer *out, int *status)
 {
-    CLEANUP(job_deinit)
-    struct trace_job job = {
-        .settings = settings,
-        .target = {.fd = -1},
-        .source = bundle->script,
-        .archive = bundle->script || settings->executable_path ? &bundle->archive : NULL,
-        .script = {.config = config_defaults()},
-    };
-    struct error *error = do_task(&job, out, status);
+    SCOPED_DOWNLOADS(downloads, DOWNLOADS_SHOWN);
+    CLEANUP(trace_console_close) struct trace_console console;
+    const struct trace_host host = trace_console_init(&console, settings);
+    struct trace_order *order = &settings->order;
 
-    trace_job_print_warnings(&job);
-    return error ? blame_privileges(&job, error) : NULL;
+    order->debug_source = debuginfod_source(downloads.client);
+    order->source = bundle->script;
+    order->archive = bundle->script ? &bundle->archive : NULL;
+    if (!order->source)
+        TRY(read_script(settings));
+    if (order->source && settings->task == TASK_FORMAT)
+        return format_script(settings, out);
+    complete_order(settings);
+    if (settings->device)
+        return trace_on_device(settings, &host, status);
+    if (settings->executable_path && order->goal == GOAL_COMPILE)
+        return make_executable(settings, bundle, &host, status);
+    return trace_job_do(order, &host, status);
 }
 
 static struct error *run_arguments(struct trace_bundle *bundle, char **arguments, int *status)
@@ -328,5 +211,6 @@ const struct command command_trace = {
     .name = "trace",
     .summary = "Run a bpftrace script",
     .print_own_help = print_help,
+    .describe_own_options = trace_describe,
     .run = run_trace,
 };

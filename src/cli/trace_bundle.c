@@ -50,21 +50,17 @@ static char *take_string(struct strings *strings)
     return text;
 }
 
-/* A header that two paths led to stays one source, as `#pragma once` needs. */
 static const struct source *take_source(struct trace_bundle *bundle, struct strings *strings)
 {
     const char *name = take_string(strings), *text = take_string(strings);
+    const struct source *known = source_archive_named(&bundle->archive, name);
 
-    VECTOR_EACH (entry, &bundle->archive.entries)
-        if (strcmp(entry->source->name, name) == 0)
-            return entry->source;
-    return source_new(&bundle->arena, name, text, strlen(text));
+    return known ? known : source_new(&bundle->arena, name, text, strlen(text));
 }
 
-struct error *trace_bundle_read(struct trace_bundle *bundle)
+struct error *trace_bundle_read_file(int fd, struct trace_bundle *bundle)
 {
-    SCOPED_FD fd = open(OWN_BINARY, O_RDONLY | O_CLOEXEC);
-    uint64_t size = 0, offset = fd < 0 ? 0 : find_strings(fd, &size);
+    uint64_t size, offset = find_strings(fd, &size);
 
     if (!size)
         return NULL;
@@ -85,6 +81,13 @@ struct error *trace_bundle_read(struct trace_bundle *bundle)
     }
     bundle->archive.is_sealed = true;
     return NULL;
+}
+
+struct error *trace_bundle_read(struct trace_bundle *bundle)
+{
+    SCOPED_FD fd = open(OWN_BINARY, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? NULL : trace_bundle_read_file(fd, bundle);
 }
 
 void trace_bundle_deinit(struct trace_bundle *bundle)
@@ -109,11 +112,11 @@ static void add_source(struct buffer *out, const struct source *source)
 /* Those that decide whether the script compiles. The rest are given when it runs. */
 static void add_arguments(struct buffer *out, const struct trace_settings *settings)
 {
-    if (settings->allows_unsafe)
+    if (settings->order.allows_unsafe)
         add_string(out, "--unsafe", "");
-    VECTOR_EACH (folder, &settings->include_folders.list)
+    VECTOR_EACH (folder, &settings->order.include_folders.list)
         add_string(out, "-I", **folder ? *folder : ".");
-    VECTOR_EACH (header, &settings->includes.list)
+    VECTOR_EACH (header, &settings->order.includes.list)
         add_string(out, "--include=", *header);
     add_string(out, "", "");
 }

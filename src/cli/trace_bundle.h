@@ -14,6 +14,7 @@ struct trace_bundle {
 
 /* Leaves `script` NULL if the running binary has none attached. */
 struct error *trace_bundle_read(struct trace_bundle *bundle) MUST_CHECK;
+struct error *trace_bundle_read_file(int fd, struct trace_bundle *bundle) MUST_CHECK;
 void trace_bundle_deinit(struct trace_bundle *bundle);
 
 /* `out` must be empty. */

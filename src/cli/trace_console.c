@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "profile/staged_file.h"
+#include "sys/service_manager.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -101,20 +103,6 @@ static int open_standard_output(void)
     return fd >= 0 ? fd : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 }
 
-struct error *trace_console_open(struct trace_console *console, const char *path)
-{
-    *console = (struct trace_console){
-        .output_fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)
-                          : open_standard_output(),
-        .output_name = path ? path : "standard output",
-        .signal_fd = -1,
-        .reminder_fd = -1,
-    };
-    if (console->output_fd < 0)
-        return error_system(errno, "Failed to open output file: \"%s\"", console->output_name);
-    return NULL;
-}
-
 void trace_console_close(struct trace_console *console)
 {
     fd_close(&console->output_fd);
@@ -122,20 +110,11 @@ void trace_console_close(struct trace_console *console)
     fd_close(&console->reminder_fd);
 }
 
-struct error *trace_console_catch_signals(struct trace_console *console, const struct plan *plan)
+static struct error *catch_signals(struct trace_console *console, sigset_t signals)
 {
-    sigset_t signals;
-
-    sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGUSR1);
-    for (size_t i = 0; i < plan->program_count; i++) {
-        struct attach_points points = plan->programs[i].points;
-
-        for (size_t j = 0; j < points.count && points.items[j].kind == PROBE_SELF; j++)
-            sigaddset(&signals, attach_point_signal(&points.items[j]));
-    }
     sigprocmask(SIG_BLOCK, &signals, NULL);
     console->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     console->reminder_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -163,10 +142,19 @@ static bool read_signal_fd(struct trace_console *console)
     return has_read;
 }
 
-void trace_console_read_signals(struct trace_console *console)
+static int take_signal(void *context)
 {
+    struct trace_console *console = context;
+
     eventfd_read(console->reminder_fd, &(eventfd_t){0});
     read_signal_fd(console);
+    for (int number = 1; number < NSIG; number++) {
+        if (sigismember(&console->pending, number) == 1) {
+            sigdelset(&console->pending, number);
+            return number;
+        }
+    }
+    return 0;
 }
 
 static unsigned count_interrupts(void *context)
@@ -210,11 +198,88 @@ static struct error *write_stream(void *context, enum trace_stream stream, const
 {
     if (stream == TRACE_OUTPUT)
         return write_output(context, data, size);
-    trace_print_messages(data, size);
+    if (stream == TRACE_ANSWER)
+        fwrite(data, 1, size, stdout);
+    else
+        trace_print_messages(data, size);
+    /* While a script runs, this is a remote command's output. */
+    if (((struct trace_console *)context)->output_fd >= 0)
+        fflush(stdout);
     return NULL;
 }
 
-struct trace_sink trace_console_sink(struct trace_console *console)
+static struct error *prepare(void *context, const sigset_t *signals, struct trace_hosting *hosting)
 {
-    return (struct trace_sink){write_stream, count_interrupts, console};
+    struct trace_console *console = context;
+    const char *path = console->settings->output;
+
+    fflush(stdout);
+    console->output_name = path ? path : "standard output";
+    console->output_fd = path
+                             ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)
+                             : open_standard_output();
+    if (console->output_fd < 0)
+        return error_system(errno, "Failed to open output file: \"%s\"", console->output_name);
+    TRY(catch_signals(console, *signals));
+
+    bool is_terminal = isatty(console->output_fd);
+
+    *hosting = (struct trace_hosting){
+        .fds = {console->signal_fd, console->reminder_fd},
+        .escapes_controls = is_terminal,
+        .uses_colour = is_terminal && console_wants_colour(stdout),
+    };
+    return NULL;
+}
+
+static struct error *note(void *context, enum trace_moment moment)
+{
+    /* What runs bpftrace in tests sets this variable, and waits for its name. */
+    static const char ready_line[] = "__BPFTRACE_NOTIFY_PROBES_ATTACHED\n";
+    const struct trace_console *console = context;
+
+    if (moment == TRACE_ATTACHED && getenv("__BPFTRACE_NOTIFY_PROBES_ATTACHED"))
+        fd_write_all(STDOUT_FILENO, ready_line, strlen(ready_line));
+
+    struct error *error =
+        service_manager_notify(moment == TRACE_ATTACHED ? "READY=1\nSTATUS=Processing events..."
+                                                        : "STOPPING=1\nSTATUS=Shutting down...");
+
+    if (error && !console->settings->order.hides_warnings) {
+        SCOPED_FREE char *warning = xasprintf("WARNING: %s\n", error->message);
+
+        trace_print_messages(warning, strlen(warning));
+    }
+    error_free(error);
+    return NULL;
+}
+
+struct error *trace_write_file(const char *path, const struct buffer *content, mode_t mode)
+{
+    CLEANUP(staged_file_close) struct staged_file file;
+
+    TRY(staged_file_open(&file, path, mode));
+    if (!fd_write_all(file.fd, content->data, content->size))
+        return staged_file_error(&file, errno);
+    return staged_file_publish(&file);
+}
+
+static struct error *write_file(void *context, const char *path, const struct buffer *content)
+{
+    (void)context;
+    return trace_write_file(path, content, 0666);
+}
+
+struct trace_host trace_console_init(struct trace_console *console,
+                                     const struct trace_settings *settings)
+{
+    *console = (struct trace_console){
+        .settings = settings, .output_fd = -1, .signal_fd = -1, .reminder_fd = -1};
+    return (struct trace_host){
+        .sink = {.write = write_stream, .count_interrupts = count_interrupts, .context = console},
+        .prepare = prepare,
+        .note = note,
+        .take_signal = take_signal,
+        .write_file = write_file,
+    };
 }

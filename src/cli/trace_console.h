@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/trace_options.h"
-#include "trace/session.h"
+#include "trace/job.h"
 
 #include <signal.h>
 
@@ -12,6 +12,7 @@ void trace_print_error(const struct error *error);
 void trace_print_messages(const void *text, size_t size);
 
 struct trace_console {
+    const struct trace_settings *settings;
     int output_fd;
     const char *output_name;
     int signal_fd;
@@ -21,13 +22,12 @@ struct trace_console {
     uint64_t interrupted_at;
 };
 
-/* `path` is NULL for standard output. It must be closed also after a failure. */
-struct error *trace_console_open(struct trace_console *console, const char *path) MUST_CHECK;
+/* It opens the output and catches signals only when a script is about to run. From then on SIGINT,
+ * SIGTERM, SIGUSR1 and the signals of `self` probes make `signal_fd` readable. */
+struct trace_host trace_console_init(struct trace_console *console,
+                                     const struct trace_settings *settings);
 void trace_console_close(struct trace_console *console);
-struct trace_sink trace_console_sink(struct trace_console *console);
 
-/* From now on SIGINT, SIGTERM, SIGUSR1 and the signals of the plan's `self` probes make `signal_fd`
- * readable. Call it before any thread starts. */
-struct error *trace_console_catch_signals(struct trace_console *console,
-                                          const struct plan *plan) MUST_CHECK;
-void trace_console_read_signals(struct trace_console *console);
+/* Replaces the file, or leaves it as it was. */
+struct error *trace_write_file(const char *path, const struct buffer *content,
+                               mode_t mode) MUST_CHECK;

@@ -2,6 +2,7 @@
 
 #include "base/suggestion.h"
 #include "base/text.h"
+#include "cli/description.h"
 #include "lang/parse.h"
 
 #include <getopt.h>
@@ -130,8 +131,10 @@ static struct error *add_stages(struct trace_settings *settings, const struct tr
 {
     const unsigned ast = STAGE_VERIFIER << 1, all = STAGE_VERIFIER << 2;
 
-    TRY(find_choices(option, value, &settings->stages));
-    settings->stages |= settings->stages & all ? ast - 1 : settings->stages & ast ? STAGE_PARSE : 0;
+    TRY(find_choices(option, value, &settings->order.stages));
+    settings->order.stages |= settings->order.stages & all   ? ast - 1
+                              : settings->order.stages & ast ? STAGE_PARSE
+                                                             : 0;
     return NULL;
 }
 
@@ -159,8 +162,8 @@ static struct error *add_dwarf_pid(struct trace_settings *settings,
                                    const struct trace_option *option, const char *value)
 {
     (void)option;
-    VECTOR_PUSH(&settings->dwarf_pids, 0);
-    return parse_pid(value, &VECTOR_LAST(&settings->dwarf_pids));
+    VECTOR_PUSH(&settings->order.dwarf_pids, 0);
+    return parse_pid(value, &VECTOR_LAST(&settings->order.dwarf_pids));
 }
 
 #define FIELD(name) offsetof(struct trace_settings, name)
@@ -173,16 +176,17 @@ static struct error *add_dwarf_pid(struct trace_settings *settings,
 static const struct trace_option options[] = {
     {NULL, 'e', "PROGRAM", set_text, FIELD(program), .help = "Run this text as the script",
      .heading = "OPTIONS"},
-    {"tool", 0, "NAME", set_text, FIELD(tool), .help = "Run one of the built-in scripts"},
+    {"tool", 0, "TOOL", set_text, FIELD(tool), .help = "Run one of the built-in scripts"},
     {"tools", 0, NULL, set_flag, FIELD(wants_tools), .help = "List the built-in scripts"},
     {"list", 'l', NULL, set_flag, FIELD(wants_list),
      .help = "List the probes that match a pattern or a script"},
-    {"verbose", 'v', NULL, set_flag, FIELD(is_verbose),
+    {"verbose", 'v', NULL, set_flag, FIELD(order.is_verbose),
      .help = "Say more; with -l, show arguments"},
-    {"pid", 'p', "PID", set_pid, FIELD(pid), .help = "Trace only this process, and end with it"},
-    {"cmd", 'c', "COMMAND", set_text, FIELD(command),
+    {"pid", 'p', "PID", set_pid, FIELD(order.pid),
+     .help = "Trace only this process, and end with it"},
+    {"cmd", 'c', "COMMAND", set_text, FIELD(order.command),
      .help = "Run a command, split at spaces, and end with it"},
-    {"unsafe", 0, NULL, set_flag, FIELD(allows_unsafe),
+    {"unsafe", 0, NULL, set_flag, FIELD(order.allows_unsafe),
      .help = "Allow system(), signal() and their like"},
     {"info", 0, NULL, set_flag, FIELD(wants_info), .help = "Show what this kernel offers"},
     {"version", 'V', NULL, set_flag, FIELD(wants_version), .help = "Show the version"},
@@ -190,30 +194,39 @@ static const struct trace_option options[] = {
 
     {"output", 'o', "FILE", set_text, FIELD(output), .help = "Write the script's output there",
      .heading = "OUTPUT"},
-    {NULL, 'f', "FORMAT", set_choice, FIELD(format), "text, json, or folded for maps of stacks",
-     CHOICES("text", "json", "folded")},
+    {NULL, 'f', "FORMAT", set_choice, FIELD(order.format),
+     "text, json, or folded for maps of stacks", CHOICES("text", "json", "folded")},
     {NULL, 'B', "MODE", set_choice, FIELD(buffering), "Buffering: line, full or none",
      CHOICES("line", "full", "none")},
-    {"quiet", 'q', NULL, set_flag, FIELD(is_quiet), .help = "Do not count the probes"},
-    {"warnings", 'k', NULL, set_flag, FIELD(reports_failed_reads),
+    {"quiet", 'q', NULL, set_flag, FIELD(order.is_quiet), .help = "Do not count the probes"},
+    {"warnings", 'k', NULL, set_flag, FIELD(order.reports_failed_reads),
      .help = "Warn of each read and map lookup that fails"},
-    {"no-warnings", 0, NULL, set_flag, FIELD(hides_warnings), .help = "Print no warnings"},
+    {"no-warnings", 0, NULL, set_flag, FIELD(order.hides_warnings), .help = "Print no warnings"},
+    {"native-only", 0, NULL, set_flag, FIELD(order.is_native_only),
+     .help = "Leave Python's own frames out of ustack"},
 
-    {NULL, 'I', "DIR", add_text, FIELD(include_folders), .help = "Look for C headers there too",
-     .heading = "TYPES AND PROBES"},
-    {"include", 0, "FILE", add_text, FIELD(includes), .help = "Include a header before the script"},
-    {"debuginfo", 0, "DIR[:DIR]", add_folders, FIELD(debug_folders),
+    {NULL, 'I', "DIR", add_text, FIELD(order.include_folders),
+     .help = "Look for C headers there too", .heading = "TYPES AND PROBES"},
+    {"include", 0, "FILE", add_text, FIELD(order.includes),
+     .help = "Include a header before the script"},
+    {"debuginfo", 0, "DIR[:DIR]", add_folders, FIELD(order.debug_folders),
      .help = "Look for debug files there too"},
     {"dwarf-pid", 0, "PID", add_dwarf_pid, 0, .help = "Prepare to unwind this process's stacks"},
-    {"probe-filter", 0, "REGEX", set_text, FIELD(probe_filter),
+    {"probe-filter", 0, "REGEX", set_text, FIELD(order.probe_filter),
      .help = "Keep only the probes whose names match"},
-    {"traceable-functions", 0, "FILE", set_text, FIELD(traceable_functions),
+    {"traceable-functions", 0, "FILE", set_text, FIELD(order.traceable_functions),
      .help = "Take the kernel's traceable functions from FILE"},
-    {"usdt-file-activation", 0, NULL, set_flag, FIELD(activates_usdt_by_file),
+    {"usdt-file-activation", 0, NULL, set_flag, FIELD(order.activates_usdt_by_file),
      .help = "Enable USDT probes in every process of a file"},
-    {"no-feature", 0, "LIST", add_features, FIELD(disabled_features),
+    {"no-feature", 0, "LIST", add_features, FIELD(order.disabled_features),
      "Avoid kprobe_multi, kprobe_session or uprobe_multi",
      CHOICES("kprobe_multi", "kprobe_session", "uprobe_multi")},
+
+    {"device", 0, "HOST[:PORT]", set_text, FIELD(device),
+     .help = "Trace there, through `hotline-agent --listen\n--allow-trace`",
+     .heading = "ANOTHER MACHINE"},
+    {"token", 0, "CODE", set_text, FIELD(token),
+     .help = "That agent's pairing code, or set HOTLINE_TOKEN"},
 
     {"test", 0, NULL, set_flag, FIELD(wants_tests), .help = "Run the script's test probes",
      .heading = "WORKING ON A SCRIPT"},
@@ -221,14 +234,16 @@ static const struct trace_option options[] = {
     {"fmt", 0, NULL, set_flag, FIELD(wants_formatting), .help = "Print the script, formatted"},
     {"mode", 0, "MODE", set_choice, FIELD(task), "test, bench, format, codegen or compiler-bench",
      CHOICES("run", "codegen", "compiler-bench", "bench", "test", "format")},
-    {"dry-run", 0, NULL, set_flag, FIELD(is_dry_run), .help = "End as soon as probes are attached"},
+    {"dry-run", 0, NULL, set_flag, FIELD(order.is_dry_run),
+     .help = "End as soon as probes are attached"},
     {"aot", 0, "FILE", set_text, FIELD(executable_path),
      .help = "Write an executable that holds the script"},
     {"debug", 'd', "STAGE", add_stages, 0,
      "Show ast, types, codegen, codegen-opt, dis, libbpf,\nverifier or all",
      .choices = stage_names},
-    {"emit-elf", 0, "FILE", set_text, FIELD(elf_path), .help = "Write the code as an ELF object"},
-    {"emit-llvm", 0, "FILE", set_text, FIELD(ir_path),
+    {"emit-elf", 0, "FILE", set_text, FIELD(order.elf_path),
+     .help = "Write the code as an ELF object"},
+    {"emit-llvm", 0, "FILE", set_text, FIELD(order.ir_path),
      .help = "Write hotline's IR, which is not LLVM's, to\nFILE.original.ll and FILE.optimized.ll"},
     {.name = "verify-llvm-ir"},
     {.name = "btf", .letter = 'b'},
@@ -259,15 +274,24 @@ static void append_option(struct buffer *out, const struct trace_option *option)
     }
 }
 
+static const char *const SYNOPSES[] = {"[options] FILE [PARAMETERS] [-- --NAME=VALUE...]",
+                                       "[options] -e PROGRAM [PARAMETERS]", "-l [PATTERN]"};
+static const char REMARKS[] =
+    "FILE may be - for standard input. '-- --help' lists a script's named parameters.\n";
+static const char ENVIRONMENT[] =
+    "  BPFTRACE_NAME sets the config variable NAME, such as BPFTRACE_MAX_MAP_KEYS.\n"
+    "  BPFTRACE_BTF names a file to take the kernel's types from.\n"
+    "  BPFTRACE_COLOR is auto, always or never.\n";
+static const char EXAMPLES[] =
+    "  hotline trace -l '*sleep*'\n"
+    "  hotline trace -e 'tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }'\n";
+
 void trace_append_usage(struct buffer *out)
 {
-    buffer_append_string(out, "Runs a script in bpftrace's language.\n\n"
-                              "USAGE:\n"
-                              "  hotline trace [options] FILE [PARAMETERS] [-- --NAME=VALUE...]\n"
-                              "  hotline trace [options] -e PROGRAM [PARAMETERS]\n"
-                              "  hotline trace -l [PATTERN]\n\n"
-                              "FILE may be - for standard input. '-- --help' lists a script's "
-                              "named parameters.\n");
+    buffer_append_string(out, "Runs a script in bpftrace's language.\n\nUSAGE:\n");
+    for (size_t i = 0; i < COUNT_OF(SYNOPSES); i++)
+        buffer_printf(out, "  hotline trace %s\n", SYNOPSES[i]);
+    buffer_printf(out, "\n%s", REMARKS);
     for (const struct trace_option *option = options; option < options + COUNT_OF(options);
          option++) {
         if (option->heading)
@@ -275,14 +299,24 @@ void trace_append_usage(struct buffer *out)
         if (option->help)
             append_option(out, option);
     }
-    buffer_append_string(
-        out, "\nENVIRONMENT:\n"
-             "  BPFTRACE_NAME sets the config variable NAME, such as BPFTRACE_MAX_MAP_KEYS.\n"
-             "  BPFTRACE_BTF names a file to take the kernel's types from.\n"
-             "  BPFTRACE_COLOR is auto, always or never.\n\n"
-             "EXAMPLES:\n"
-             "  hotline trace -l '*sleep*'\n"
-             "  hotline trace -e 'tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }'\n");
+    buffer_printf(out, "\nENVIRONMENT:\n%s\nEXAMPLES:\n%s", ENVIRONMENT, EXAMPLES);
+}
+
+void trace_describe(struct description *description)
+{
+    for (size_t i = 0; i < COUNT_OF(SYNOPSES); i++)
+        VECTOR_PUSH(&description->synopses.list, SYNOPSES[i]);
+    for (const struct trace_option *option = options; option < options + COUNT_OF(options);
+         option++) {
+        struct option_spec spec = {option->name, option->letter, .value_name = option->value_name,
+                                   .help = option->help, .choices = option->choices};
+
+        if (option->help)
+            description_add_option(description, &spec, option->heading);
+    }
+    description->remarks = REMARKS;
+    description->environment = ENVIRONMENT;
+    description->examples = EXAMPLES;
 }
 
 /* What getopt_long returns for an option. */
@@ -363,15 +397,30 @@ static struct error *choose_task(struct trace_settings *settings, bool is_wanted
 
 static struct error *check_conflicts(struct trace_settings *settings)
 {
-    if (settings->command && settings->pid)
+    if (settings->order.command && settings->order.pid)
         return error_new("USAGE: Cannot use both -c and -p.");
-    if (settings->reports_failed_reads && settings->hides_warnings)
+    if (settings->order.reports_failed_reads && settings->order.hides_warnings)
         return error_new("USAGE: -k, --warnings conflicts with --no-warnings");
     if (settings->program && settings->tool)
         return error_new("USAGE: Cannot use both -e and --tool.");
     TRY(choose_task(settings, settings->wants_tests, TASK_TEST, "test"));
     TRY(choose_task(settings, settings->wants_benchmarks, TASK_BENCH, "bench"));
     return choose_task(settings, settings->wants_formatting, TASK_FORMAT, "fmt");
+}
+
+static struct error *check_device(const struct trace_settings *settings)
+{
+    const char *writer = settings->executable_path  ? "--aot"
+                         : settings->order.elf_path ? "--emit-elf"
+                         : settings->order.ir_path  ? "--emit-llvm"
+                                                    : NULL;
+
+    if (settings->token && !settings->device)
+        return error_new("USAGE: --token is only for --device.");
+    if (settings->device && writer)
+        return error_hint(error_new("USAGE: Cannot use both --device and %s.", writer),
+                          "run it on that machine; -d shows the device's code here");
+    return NULL;
 }
 
 static bool names_script(const char *word)
@@ -385,7 +434,7 @@ static struct error *take_operands(struct trace_settings *settings, char **opera
                                    bool has_script)
 {
     if (!has_script && settings->wants_list && (!*operands || !names_script(*operands))) {
-        settings->search = *operands ? *operands++ : "";
+        settings->order.search = *operands ? *operands++ : "";
         return *operands ? error_hint(error_usage("-l takes one pattern"),
                                       "quote it, so that the shell leaves it alone")
                          : NULL;
@@ -396,11 +445,11 @@ static struct error *take_operands(struct trace_settings *settings, char **opera
         settings->path = *operands++;
     for (; *operands; operands++)
         if (strcmp(*operands, "--help") == 0)
-            settings->wants_script_help = true;
+            settings->order.wants_script_help = true;
         else if (text_starts_with(*operands, "--"))
-            VECTOR_PUSH(&settings->named_parameters.list, *operands + 2);
+            VECTOR_PUSH(&settings->order.named_parameters.list, *operands + 2);
         else
-            VECTOR_PUSH(&settings->parameters.list, *operands);
+            VECTOR_PUSH(&settings->order.parameters.list, *operands);
     return NULL;
 }
 
@@ -415,6 +464,7 @@ struct error *trace_settings_parse(struct trace_settings *settings, char **argum
     while (*arguments++);
 
     TRY(parse_options(settings, (int)words.count - 1, words.items));
+    TRY(check_device(settings));
     if (settings->wants_help || settings->wants_version || settings->wants_info ||
         settings->wants_tools)
         return NULL;
@@ -427,10 +477,6 @@ struct error *trace_settings_parse(struct trace_settings *settings, char **argum
 
 void trace_settings_deinit(struct trace_settings *settings)
 {
-    VECTOR_FREE(&settings->parameters.list);
-    VECTOR_FREE(&settings->named_parameters.list);
-    VECTOR_FREE(&settings->include_folders.list);
-    VECTOR_FREE(&settings->includes.list);
-    VECTOR_FREE(&settings->dwarf_pids);
+    trace_order_deinit(&settings->order);
     arena_deinit(&settings->arena);
 }

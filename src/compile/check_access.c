@@ -2,6 +2,21 @@
 #include "base/suggestion.h"
 #include "compile/checker.h"
 
+enum {
+    TUPLE_PART_LIMIT = 4096
+};
+
+/* Each pass walks these parts. Empty ones take no room, so the limit on size is not enough. */
+static size_t count_tuple_parts(const struct type *type)
+{
+    bool is_compound = type->kind == TYPE_TUPLE || type->kind == TYPE_RECORD;
+    size_t count = 0;
+
+    for (size_t i = 0; is_compound && i < type->members->count && count <= TUPLE_PART_LIMIT; i++)
+        count += 1 + count_tuple_parts(type->members->fields[i].type);
+    return count;
+}
+
 const struct type *check_compound(struct checker *checker, struct node *node)
 {
     SCOPED_FREE struct field *fields = xcalloc(node->count + 1, sizeof(*fields));
@@ -27,6 +42,10 @@ const struct type *check_compound(struct checker *checker, struct node *node)
 
     if (type->size > VALUE_SIZE_LIMIT)
         return reject(checker, node, "A value may have at most %d bytes", VALUE_SIZE_LIMIT);
+    if (count_tuple_parts(type) > TUPLE_PART_LIMIT)
+        return reject(checker, node,
+                      "A tuple or record may hold at most %d values, with nested ones",
+                      TUPLE_PART_LIMIT);
     return type;
 }
 

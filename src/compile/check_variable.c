@@ -96,19 +96,22 @@ struct variable *declare_variable(struct checker *checker, struct node *node, bo
 }
 
 /* Before bpftrace 0.22, a variable lasted to the end of its probe. */
-static bool hoist(struct checker *checker, const struct node *node)
+static struct variable *hoist(struct checker *checker, const struct node *node)
 {
+    /* One that this round has hoisted is visible only from the next. */
+    for (struct variable *hoisted = checker->instance->hoisted; hoisted; hoisted = hoisted->next)
+        if (!strcmp(hoisted->name, node->text))
+            return hoisted;
     VECTOR_EACH (ended, &checker->ended) {
         if (!(*ended)->is_declared && !strcmp((*ended)->name, node->text)) {
-            new_variable(checker, node, &checker->instance->hoisted);
-            VECTOR_PUSH(&checker->visible, checker->instance->hoisted);
             warn_at(checker->options->warnings, user_span(node),
                     "%s is used after the block that set it. Declare it earlier, with `let`.",
                     shown_name(checker, node->text));
-            return checker->has_changed = true;
+            checker->has_changed = true;
+            return new_variable(checker, node, &checker->instance->hoisted);
         }
     }
-    return false;
+    return NULL;
 }
 
 static struct variable *reject_unknown(struct checker *checker, const struct node *node)
@@ -135,8 +138,7 @@ static struct variable *use_variable(struct checker *checker, struct node *node)
     struct variable *variable = find_visible(checker, node->text);
 
     if (!variable)
-        variable =
-            hoist(checker, node) ? checker->instance->hoisted : reject_unknown(checker, node);
+        variable = hoist(checker, node) ?: reject_unknown(checker, node);
     annotate(checker, node)->variable = variable;
     if (!variable)
         return NULL;

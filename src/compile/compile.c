@@ -2,6 +2,7 @@
 
 #include "compile/emitter.h"
 #include "compile/map_layout.h"
+#include "compile/printed_types.h"
 
 static void checker_deinit(struct checker *checker)
 {
@@ -86,5 +87,6 @@ struct error *compile(struct arena *arena, const struct script *script,
     TRY(declare_maps(&checker));
     TRY(infer_types(&checker, plan));
     TRY(lay_out_maps(&checker, plan));
-    return lower(&checker, plan);
+    TRY(lower(&checker, plan));
+    return check_printed_types(plan);
 }

@@ -50,7 +50,8 @@ static ir_value operand_address(struct emitter *emitter, const struct argument *
         address =
             COMPUTE(ADD, load_word(emitter, context_at(argument->offset, uint64_type())), address);
     if (argument->scale) {
-        ir_value index = load_word(emitter, context_at(argument->index, uint64_type()));
+        const struct type *type = argument->index_type ? argument->index_type : uint64_type();
+        ir_value index = load_word(emitter, context_at(argument->index, type));
 
         address = COMPUTE(ADD, address, COMPUTE(MULTIPLY, index, NUMBER(argument->scale)));
     }

@@ -62,7 +62,8 @@ struct argument {
     enum operand_kind kind;
     int32_t offset; /* for OPERAND_MEMORY, -1 means no register */
     int32_t index;
-    uint8_t scale; /* 0 means no index */
+    const struct type *index_type; /* NULL for the whole register */
+    uint8_t scale;                 /* 0 means no index */
     int64_t displacement;
 };
 
@@ -93,6 +94,7 @@ struct target {
     struct kernel_types *kernel;
     uint32_t possible_cpus;
     uint32_t online_cpus;
+    uint32_t register_arguments; /* how many there can be before the first on the stack */
     /* Of our own PID namespace, as the kernel numbers them, or 0 in the machine's first. */
     uint64_t pid_namespace_device;
     uint64_t pid_namespace_inode;

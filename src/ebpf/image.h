@@ -23,9 +23,11 @@ struct image {
     VECTOR(struct image_function) functions; /* in order */
 };
 
-/* Appends the functions that `code` calls, and those that they call. */
-struct error *library_link(const struct ebpf_library *library, const struct ebpf_code *code,
-                           struct image *image) MUST_CHECK;
+/* Appends the functions that the request's code calls, and those that they call. */
+struct error *library_link(const struct ebpf_load_request *request, struct image *image) MUST_CHECK;
+/* The same for an empty image, whose main function is to be one of the library's. */
+struct error *library_link_alone(const struct ebpf_library *library, const char *name,
+                                 struct image *image) MUST_CHECK;
 
 /* Fills one entry of `infos` for each function. */
 void image_describe(const struct image *image, struct buffer *btf, struct bpf_func_info *infos);

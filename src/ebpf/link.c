@@ -7,6 +7,8 @@ struct linker {
     const struct ebpf_library *library;
     struct image *image;
     uint32_t *starts; /* by function; 0 until it is appended */
+    /* References to the first lead to the second. */
+    const struct library_function *replaced, *replacement;
     VECTOR(const struct library_function *) appended;
 };
 
@@ -21,32 +23,42 @@ static uint32_t *start_of(const struct linker *linker, const struct library_func
     return &linker->starts[function - linker->library->functions.items];
 }
 
+static void append(struct linker *linker, const struct library_function *function)
+{
+    struct image *image = linker->image;
+    uint32_t start = image->instructions.count;
+
+    *start_of(linker, function) = start;
+    VECTOR_RESIZE(&image->instructions, start + function->count);
+    memcpy(image->instructions.items + start, function->code,
+           function->count * sizeof(struct bpf_insn));
+    VECTOR_PUSH(&image->functions,
+                (struct image_function){function->name, start, function->signature});
+    VECTOR_PUSH(&linker->appended, function);
+}
+
 /* Makes the instruction at `at` refer to a function, which is appended if it is new. */
 static void refer(struct linker *linker, size_t at, const struct library_function *function)
 {
-    struct image *image = linker->image;
-    uint32_t *start = start_of(linker, function);
-
-    if (!*start) {
-        *start = image->instructions.count;
-        VECTOR_RESIZE(&image->instructions, *start + function->count);
-        memcpy(image->instructions.items + *start, function->code,
-               function->count * sizeof(struct bpf_insn));
-        VECTOR_PUSH(&image->functions,
-                    (struct image_function){function->name, *start, function->signature});
-        VECTOR_PUSH(&linker->appended, function);
-    }
-    image->instructions.items[at].imm = (int32_t)(*start - at - 1);
+    if (linker->replacement && function == linker->replaced)
+        function = linker->replacement;
+    if (!*start_of(linker, function))
+        append(linker, function);
+    linker->image->instructions.items[at].imm = (int32_t)(*start_of(linker, function) - at - 1);
 }
 
-static struct error *refer_by_name(struct linker *linker, size_t at, const char *name)
+/* NULL if there is none, or `name` is. */
+static const struct library_function *find_function(const struct ebpf_library *library,
+                                                    const char *name)
 {
-    VECTOR_EACH (function, &linker->library->functions) {
-        if (strcmp(function->name, name) == 0) {
-            refer(linker, at, function);
-            return NULL;
-        }
-    }
+    VECTOR_EACH (function, &library->functions)
+        if (name && strcmp(function->name, name) == 0)
+            return function;
+    return NULL;
+}
+
+static struct error *lack_of(const char *name)
+{
     return error_new("the library has no function %s", name);
 }
 
@@ -139,17 +151,48 @@ static struct error *relocate(struct linker *linker, const struct library_functi
     return NULL;
 }
 
-struct error *library_link(const struct ebpf_library *library, const struct ebpf_code *code,
-                           struct image *image)
+static struct linker linker_of(const struct ebpf_library *library, struct image *image)
 {
-    CLEANUP(linker_deinit)
-    struct linker linker = {library, image,
-                            .starts = xcalloc(library->functions.count + 1, sizeof(uint32_t))};
+    return (struct linker){library, image,
+                           .starts = xcalloc(library->functions.count + 1, sizeof(uint32_t))};
+}
 
-    for (size_t i = 0; i < code->library_call_count; i++)
-        TRY(refer_by_name(&linker, code->library_calls[i].instruction,
-                          code->library_calls[i].name));
-    for (size_t i = 0; i < linker.appended.count; i++)
-        TRY(relocate(&linker, linker.appended.items[i]));
+static struct error *relocate_all(struct linker *linker)
+{
+    for (size_t i = 0; i < linker->appended.count; i++)
+        TRY(relocate(linker, linker->appended.items[i]));
     return NULL;
+}
+
+struct error *library_link(const struct ebpf_load_request *request, struct image *image)
+{
+    const struct ebpf_library *library = request->library;
+    const struct ebpf_code *code = request->code;
+    CLEANUP(linker_deinit) struct linker linker = linker_of(library, image);
+
+    linker.replaced = find_function(library, request->replaced);
+    linker.replacement = find_function(library, request->replacement);
+    if (linker.replaced && !linker.replacement)
+        return lack_of(request->replacement);
+    for (size_t i = 0; i < code->library_call_count; i++) {
+        const struct ebpf_library_call *call = &code->library_calls[i];
+        const struct library_function *function = find_function(library, call->name);
+
+        if (!function)
+            return lack_of(call->name);
+        refer(&linker, call->instruction, function);
+    }
+    return relocate_all(&linker);
+}
+
+struct error *library_link_alone(const struct ebpf_library *library, const char *name,
+                                 struct image *image)
+{
+    CLEANUP(linker_deinit) struct linker linker = linker_of(library, image);
+    const struct library_function *function = find_function(library, name);
+
+    if (!function)
+        return lack_of(name);
+    append(&linker, function);
+    return relocate_all(&linker);
 }

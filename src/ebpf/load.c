@@ -59,7 +59,7 @@ static struct error *build_image(const struct ebpf_load_request *request, struct
         return NULL;
     if (!request->library)
         return error_new("no library has the function %s", code->library_calls[0].name);
-    return library_link(request->library, code, image);
+    return library_link(request, image);
 }
 
 static struct error *load_btf(const struct image *image, struct bpf_func_info *infos, int *fd)
@@ -159,20 +159,15 @@ static struct error *explain(int number, const struct ebpf_code *code, struct eb
     return error;
 }
 
-struct error *ebpf_load(const struct ebpf_load_request *request, struct ebpf_verdict *verdict,
-                        int *fd)
+static struct error *load_image(const struct ebpf_load_request *request, const struct image *image,
+                                struct ebpf_verdict *verdict, int *fd)
 {
-    CLEANUP(image_deinit) struct image image = {0};
+    SCOPED_FREE struct bpf_func_info *infos = xcalloc(image->functions.count, sizeof(*infos));
     union bpf_attr attributes;
     int btf_fd, result = -1;
 
-    *verdict = (struct ebpf_verdict){0};
-    TRY(build_image(request, &image));
-
-    SCOPED_FREE struct bpf_func_info *infos = xcalloc(image.functions.count, sizeof(*infos));
-
-    TRY(load_btf(&image, infos, &btf_fd));
-    describe_program(request, &image, &attributes);
+    TRY(load_btf(image, infos, &btf_fd));
+    describe_program(request, image, &attributes);
     attributes.func_info = (uintptr_t)infos;
     attributes.prog_btf_fd = btf_fd;
     if (!request->wants_log)
@@ -184,4 +179,30 @@ struct error *ebpf_load(const struct ebpf_load_request *request, struct ebpf_ver
         return explain(-result, request->code, verdict);
     *fd = result;
     return NULL;
+}
+
+struct error *ebpf_load(const struct ebpf_load_request *request, struct ebpf_verdict *verdict,
+                        int *fd)
+{
+    CLEANUP(image_deinit) struct image image = {0};
+
+    *verdict = (struct ebpf_verdict){0};
+    TRY(build_image(request, &image));
+    return load_image(request, &image, verdict, fd);
+}
+
+struct error *ebpf_load_function(struct ebpf_library *library, const char *name,
+                                 const struct ebpf_hook *hook, int *fd)
+{
+    CLEANUP(image_deinit) struct image image = {0};
+    const struct ebpf_load_request request = {
+        .code = &(struct ebpf_code){0}, .name = name, .hook = *hook};
+    struct ebpf_verdict verdict = {0};
+
+    TRY(library_link_alone(library, name, &image));
+
+    struct error *error = load_image(&request, &image, &verdict, fd);
+
+    buffer_deinit(&verdict.log);
+    return error;
 }

@@ -30,6 +30,8 @@ struct ebpf_load_request {
     struct ebpf_hook hook;
     const int *map_fds;           /* by number */
     struct ebpf_library *library; /* may be NULL if the code calls none */
+    /* If set, the library's calls of the first of its functions go to the second. */
+    const char *replaced, *replacement;
     size_t log_size;
     bool wants_log; /* even of a program that loads */
 };
@@ -42,3 +44,6 @@ struct ebpf_verdict {
 /* A rejection's message holds the verifier's own reason, in one line. */
 struct error *ebpf_load(const struct ebpf_load_request *request, struct ebpf_verdict *verdict,
                         int *fd) MUST_CHECK;
+/* Loads a program whose main function is one of the library's. */
+struct error *ebpf_load_function(struct ebpf_library *library, const char *name,
+                                 const struct ebpf_hook *hook, int *fd) MUST_CHECK;

@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "format/json_values.h"
 #include "format/wording.h"
+
+#include <math.h>
 
 /* How a counter is set against another. Those not listed are given per second of task-clock. */
 static const struct ratio {
@@ -92,4 +95,63 @@ void page_counters(const struct page *page, const struct profile *profile)
     }
     page_blank_line(page);
     page_table(page, &table);
+}
+
+static void set_stat(json_t *stats, const char *name, json_t *value, const char *comment)
+{
+    SCOPED_BUFFER(key);
+
+    text_append_printable(&key, name);
+    set_member(stats, buffer_string(&key), json_pack("{soss}", "value", value, "comment", comment));
+}
+
+/* Counters that differ only in their modifiers are one. */
+static void add_stat(json_t *stats, const struct profile *profile, const struct counter *counter)
+{
+    const char *name = profile_text(profile, counter->name);
+    SCOPED_FREE char *plain = xasprintf("%.*s", (int)strcspn(name, ":"), name);
+    SCOPED_BUFFER(meaning);
+    uint64_t sum = 0;
+
+    VECTOR_EACH (other, &profile->counters)
+        if (is_counter(profile_text(profile, other->name), plain))
+            sum += other->value;
+    interpret_counter(profile, plain, sum, &meaning);
+    set_stat(stats, plain,
+             text_ends_with(plain, "-clock") ? json_real(round((double)sum / 1e4) / 100)
+                                             : count_value(sum),
+             buffer_string(&meaning));
+}
+
+json_t *perf_stat_value(const struct profile *profile)
+{
+    static const struct derived {
+        const char *name;
+        struct ratio ratio;
+    } derived[] = {
+        {"ipc", {"instructions", "cycles", 1, "instructions per cycle"}},
+        {"cache_miss_rate", {"cache-misses", "cache-references", 100, "% cache miss rate"}},
+        {"branch_miss_rate", {"branch-misses", "branch-instructions", 100, "% branch miss rate"}},
+        {"branch_miss_rate", {"branch-misses", "branches", 100, "% branch miss rate"}},
+    };
+    json_t *stats = json_object();
+
+    if (profile->counters.count == 0)
+        return stats;
+    VECTOR_EACH (counter, &profile->counters)
+        if (!text_ends_with(profile_text(profile, counter->name), "_time"))
+            add_stat(stats, profile, counter);
+    set_stat(stats, "time_elapsed",
+             json_real((double)counter_value(profile, WHOLE_RUN_COUNTER) / NS_PER_SECOND),
+             "seconds");
+    for (const struct derived *row = derived; row < derived + COUNT_OF(derived); row++) {
+        double part = (double)counter_value(profile, row->ratio.counter);
+        double whole = (double)counter_value(profile, row->ratio.divisor);
+
+        if (part > 0 && whole > 0)
+            set_stat(stats, row->name,
+                     json_real(round(100 * row->ratio.scale * part / whole) / 100),
+                     row->ratio.unit);
+    }
+    return stats;
 }

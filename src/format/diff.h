@@ -4,6 +4,8 @@
 #include "format/heading.h"
 #include "format/wording.h"
 
+#include <jansson.h>
+
 struct diff_side {
     const char *name;
     struct report report;
@@ -33,4 +35,6 @@ extern const struct diff_format *const diff_formats[];
 
 /* Those of each side, under its name, and those of the comparison. */
 void describe_diff_caveats(const struct diff_report *report, caveat_sink *sink, void *context);
+/* What the JSON format writes. */
+json_t *diff_value(const struct diff_report *report, size_t function_limit);
 struct heading heading_of_diff(const struct diff_report *report);

@@ -26,9 +26,9 @@ static json_t *side_value(const struct diff_side *side)
     return value;
 }
 
-static void write_json(const struct diff_report *report, FILE *out)
+json_t *diff_value(const struct diff_report *report, size_t function_limit)
 {
-    json_auto_t *root = json_object();
+    json_t *root = json_object();
 
     set_member(root, "before", side_value(&report->before));
     set_member(root, "after", side_value(&report->after));
@@ -37,8 +37,16 @@ static void write_json(const struct diff_report *report, FILE *out)
     json_t *functions = add_member(root, "functions", json_array());
 
     VECTOR_EACH (row, &report->difference.functions)
-        json_array_append_new(functions, function_value(report->difference.profile, row));
+        if (json_array_size(functions) < function_limit)
+            json_array_append_new(functions, function_value(report->difference.profile, row));
     describe_diff_caveats(report, add_sentence, add_member(root, "notices", json_array()));
+    return root;
+}
+
+static void write_json(const struct diff_report *report, FILE *out)
+{
+    json_auto_t *root = diff_value(report, SIZE_MAX);
+
     write_value(root, out);
 }
 

@@ -12,8 +12,16 @@ static void add_change(struct table *table, struct share_change share)
     table_add(table, !is_real ? INK_FAINT : change_of(share) > 0 ? INK_HOT : INK_COOL, text);
 }
 
-static void print_functions(const struct page *page, const struct difference *difference)
+/* A function that waits has no self time, and a wait can double while its share stays. */
+static struct figure size_in(const struct tally *tally, double self, double total)
 {
+    return tally_times_waits(tally) ? figure_time((uint64_t)(total * (double)tally->period + 0.5))
+                                    : figure_percent(self);
+}
+
+static void print_functions(const struct page *page, const struct diff_report *report)
+{
+    const struct difference *difference = &report->difference;
     SCOPED_TABLE(table, {"Before", .is_figure = true}, {"After", .is_figure = true},
                  {"Self  ", .is_figure = true}, {"Total  ", .is_figure = true},
                  {"Function", .share = 7}, {"Object", .share = 3});
@@ -25,8 +33,10 @@ static void print_functions(const struct page *page, const struct difference *di
         const struct function_change *row = &difference->functions.items[i];
         uint32_t object = profile->functions.items[row->function].object;
 
-        table_add(&table, INK_PLAIN, figure_percent(row->self.before).text);
-        table_add(&table, INK_PLAIN, figure_percent(row->self.after).text);
+        table_add(&table, INK_PLAIN,
+                  size_in(report->before.report.tally, row->self.before, row->total.before).text);
+        table_add(&table, INK_PLAIN,
+                  size_in(report->after.report.tally, row->self.after, row->total.after).text);
         add_change(&table, row->self);
         add_change(&table, row->total);
         table_add(&table, row->is_kernel ? INK_KERNEL : INK_PLAIN,
@@ -63,12 +73,13 @@ static void write_text(const struct diff_report *report, FILE *out)
     page_blank_line(&page);
     print_verdict(&page, &report->difference);
     page_blank_line(&page);
-    print_functions(&page, &report->difference);
+    print_functions(&page, report);
     page_blank_line(&page);
     page_paragraph(&page, INK_FAINT, "",
-                   "Before and After are self shares. Self and Total are changes in percentage "
+                   "Before and After are %s. Self and Total are changes in percentage "
                    "points; ~ marks those within the noise of sampling and of runs that vary by "
                    "%.0f%%.",
+                   tally_times_waits(report->after.report.tally) ? "total times" : "self shares",
                    100 * spread_size(report->difference.spread));
     VECTOR_EACH (note, &heading.notes)
         page_note(&page, *note);

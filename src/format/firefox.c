@@ -13,17 +13,18 @@ static const struct {
     const char *name;
     const char *colour;
 } categories[LABEL_STYLE_COUNT] = {
-    [LABEL_THREAD] = {"Other", "grey"},       [LABEL_NATIVE] = {"User", "yellow"},
-    [LABEL_UNNAMED] = {"No symbol", "brown"}, [LABEL_INLINED] = {"Inlined", "lightblue"},
-    [LABEL_KERNEL] = {"Kernel", "purple"},    [LABEL_GENERATED] = {"JIT", "green"},
-    [LABEL_CUT] = {"Truncated", "red"},
+    [LABEL_THREAD] = {"Other", "grey"},        [LABEL_NATIVE] = {"User", "yellow"},
+    [LABEL_UNNAMED] = {"No symbol", "brown"},  [LABEL_INLINED] = {"Inlined", "lightblue"},
+    [LABEL_KERNEL] = {"Kernel", "purple"},     [LABEL_GENERATED] = {"JIT", "green"},
+    [LABEL_CUT] = {"Truncated", "red"},        [LABEL_SLEEP] = {"Sleep", "blue"},
+    [LABEL_IO_WAIT] = {"I/O wait", "magenta"}, [LABEL_CPU_WAIT] = {"Waiting for CPU", "orange"},
 };
 
 struct writer {
     const struct report *report;
     struct profile *profile;
     uint64_t interval_ns;
-    bool is_time; /* the event's periods are nanoseconds */
+    uint64_t unit_ns; /* of the event's periods; 0 if they are not times */
     struct string_table strings;
     struct map rows_of_tid;
     struct map main_threads; /* by pid */
@@ -111,15 +112,15 @@ static void append_weights(struct writer *writer, const struct thread_run *run)
     bool is_period = tally_sums_periods(tally);
 
     buffer_printf(out, ",\"weightType\":\"%s\",\"weight\":[",
-                  is_period && writer->is_time              ? "tracing-ms"
+                  is_period && writer->unit_ns              ? "tracing-ms"
                   : strcmp(tally_unit(tally), "bytes") == 0 ? "bytes"
                                                             : "samples");
     for (size_t i = 0; i < run->count; i++) {
         buffer_append_string(out, i ? "," : "");
         if (!is_period)
             append_number(out, run->samples[i].repeats + 1);
-        else if (writer->is_time)
-            append_milliseconds(out, run->samples[i].period);
+        else if (writer->unit_ns)
+            append_milliseconds(out, run->samples[i].period * writer->unit_ns);
         else
             append_decimal(out, run->samples[i].period, tally_event(tally).decimals);
         write_when_full(out, writer->out);
@@ -199,10 +200,9 @@ static void write_firefox(const struct report *report, FILE *out)
     CLEANUP(thread_runs_deinit) struct thread_runs threads = thread_runs_of(report);
     struct writer writer = {report, report->profile, NS_PER_MS, .out = out};
 
-    writer.is_time =
-        strcmp(profile_text(report->profile, tally_event(tally).unit), "nanoseconds") == 0;
-    if (writer.is_time && tally->samples && tally->period >= tally->samples)
-        writer.interval_ns = tally->period / tally->samples;
+    writer.unit_ns = tally_unit_ns(tally);
+    if (writer.unit_ns && tally->samples && tally->period >= tally->samples)
+        writer.interval_ns = tally->period / tally->samples * writer.unit_ns;
     VECTOR_EACH (thread, &report->profile->threads)
         if (thread->tid && thread->tid == thread->pid)
             map_insert(&writer.main_threads, thread->pid)->pointer = thread;

@@ -1,6 +1,6 @@
 /* The frames that are wide enough to see are drawn here, so the picture needs no script. The whole
- * call tree follows as data, from which flame.js redraws at any zoom and width. Names reach the
- * file only as escaped character data: never in an attribute, and never in the script. */
+ * call tree follows as data, from which web/src/flame redraws at any zoom and width. Names reach
+ * the file only as escaped character data: never in an attribute, and never in the script. */
 #include "format/flame.h"
 
 #include "base/file.h"
@@ -9,6 +9,7 @@
 #include "format/wording.h"
 #include "profile/call_tree.h"
 #include "profile/noise.h"
+#include "profile/wait_mix.h"
 
 #include <math.h>
 
@@ -27,7 +28,6 @@ enum {
     NOTE_LENGTH = 160,
     NOTE_LIMIT = 6,
     NODES_PER_ELEMENT = 100000,
-    TONE_STEPS = 3, /* of blue, and of red. The tone between them is for noise. */
 };
 static const double CHARACTER_WIDTH = 7.25;
 static const double NARROWEST_FRAME = 0.5;
@@ -41,7 +41,8 @@ static const struct {
     [LABEL_THREAD] = {"thread", "thread"},      [LABEL_NATIVE] = {"native", "function"},
     [LABEL_UNNAMED] = {"unnamed", "no symbol"}, [LABEL_INLINED] = {"inlined", "inlined"},
     [LABEL_KERNEL] = {"kernel", "kernel"},      [LABEL_GENERATED] = {"generated", "JIT"},
-    [LABEL_CUT] = {"cut", "truncated"},
+    [LABEL_CUT] = {"cut", "truncated"},         [LABEL_SLEEP] = {"sleep", "sleep"},
+    [LABEL_IO_WAIT] = {"io", "I/O wait"},       [LABEL_CPU_WAIT] = {"runnable", "waiting for CPU"},
 };
 
 struct placed_node {
@@ -58,6 +59,7 @@ struct flame {
     const char *unit;
     struct call_tree tree;
     VECTOR(uint64_t) widths;          /* by node */
+    VECTOR(struct wait_mix) mixes;    /* by node; none without waits */
     VECTOR(struct placed_node) order; /* callers first, and siblings by name */
     struct buffer *out;
 };
@@ -75,18 +77,6 @@ static struct share_change change_at(const struct flame *flame, uint32_t node)
 {
     return difference_judge(flame->difference, flame->tree.earlier.items[node].total,
                             flame->tree.nodes.items[node].total, flame->deviations);
-}
-
-/* From 0, the deepest blue, to the deepest red. */
-static unsigned tone_of(struct share_change share)
-{
-    if (!is_beyond_noise(share))
-        return TONE_STEPS;
-
-    double part = fabs(change_of(share)) / fmax(share.before, share.after);
-    unsigned steps = (unsigned)fmin(ceil(part * TONE_STEPS), TONE_STEPS);
-
-    return change_of(share) > 0 ? TONE_STEPS + steps : TONE_STEPS - steps;
 }
 
 static uint64_t own_width(const struct flame *flame, size_t node)
@@ -109,6 +99,24 @@ static void measure_nodes(struct flame *flame)
     for (size_t node = flame->tree.nodes.count - 1; node > 0; node--) {
         flame->widths.items[node] += own_width(flame, node);
         flame->widths.items[flame->tree.nodes.items[node].parent] += flame->widths.items[node];
+    }
+}
+
+static void mix_waits(struct flame *flame)
+{
+    const struct call_tree *tree = &flame->tree;
+    bool has_waits = false;
+
+    VECTOR_EACH (label, &tree->labels)
+        has_waits |= label_is_wait(label->style);
+    if (!has_waits)
+        return;
+    VECTOR_RESIZE(&flame->mixes, tree->nodes.count);
+    for (size_t id = tree->nodes.count - 1; id > 0; id--) {
+        const struct call_node *node = &tree->nodes.items[id];
+
+        wait_mix_add(&flame->mixes.items[id], tree->labels.items[node->label].style, node->self);
+        wait_mix_merge(&flame->mixes.items[node->parent], &flame->mixes.items[id]);
     }
 }
 
@@ -150,10 +158,16 @@ static bool is_visible(const struct flame *flame, const struct placed_node *plac
 }
 
 /* A name has the same shade wherever it appears. */
-static void append_classes(struct buffer *out, const struct call_label *label)
+static void append_classes(const struct flame *flame, uint32_t node, const struct call_label *label)
 {
-    buffer_printf(out, "%s s%u", styles[label->style].css_class,
+    buffer_printf(flame->out, "%s s%u", styles[label->style].css_class,
                   (unsigned)(hash_bytes(label->text, label->length, 0) % SHADE_COUNT));
+    if (!flame->mixes.count || !label_shows_waiting(label->style))
+        return;
+
+    enum label_style lead = wait_mix_lead(&flame->mixes.items[node]);
+
+    buffer_printf(flame->out, " in-%s", label_is_wait(lead) ? styles[lead].css_class : "running");
 }
 
 static void describe_node(const struct flame *flame, uint32_t node, struct buffer *out)
@@ -184,9 +198,9 @@ static void draw_frame(struct flame *flame, const struct placed_node *placed)
         label.style = LABEL_THREAD;
     buffer_append_string(out, "<g class=\"");
     if (flame->difference)
-        buffer_printf(out, "t%u", tone_of(change_at(flame, placed->node)));
+        buffer_printf(out, "t%u", tone_of_change(change_at(flame, placed->node)));
     else
-        append_classes(out, &label);
+        append_classes(flame, placed->node, &label);
     buffer_append_string(out, "\"><title>");
     markup_append_printable(out, label.text, label.length, SIZE_MAX);
     buffer_append_string(out, " (");
@@ -226,6 +240,8 @@ static void draw_legend(struct flame *flame, unsigned y)
     }
     VECTOR_EACH (label, &flame->tree.labels)
         is_used[label->style] = true;
+    /* Among waits, its blue would mislead. */
+    is_used[LABEL_INLINED] &= !flame->mixes.count;
     for (size_t style = LABEL_NATIVE; style < LABEL_STYLE_COUNT; style++)
         if (is_used[style])
             x = draw_key(flame->out, x, y, styles[style].css_class, styles[style].legend);
@@ -281,7 +297,7 @@ static void append_node(struct flame *flame, const struct placed_node *placed)
 
     append_spaced_number(flame->out, (uint64_t)(share.before * WHOLE_SHARE));
     append_spaced_number(flame->out, (uint64_t)(share.after * WHOLE_SHARE));
-    append_spaced_number(flame->out, tone_of(share));
+    append_spaced_number(flame->out, tone_of_change(share));
 }
 
 /* Printable text has neither tabs nor line breaks, so those can part it. */
@@ -290,18 +306,16 @@ static void append_data(struct flame *flame, unsigned graph_top)
     struct buffer *out = flame->out;
 
     buffer_printf(out,
-                  "<metadata id=\"labels\" data-margin=\"%d\" data-row-height=\"%d\" "
-                  "data-graph-top=\"%u\" data-controls-height=\"%d\" data-compares=\"%d\">",
-                  MARGIN, ROW_HEIGHT, graph_top, CONTROLS_HEIGHT, flame->difference != NULL);
-    buffer_append_string(out, "all\tthread s0\t");
+                  "<metadata id=\"labels\" data-margin=\"%d\" data-graph-top=\"%u\" "
+                  "data-controls-height=\"%d\" data-compares=\"%d\">",
+                  MARGIN, graph_top, CONTROLS_HEIGHT, flame->difference != NULL);
+    buffer_append_string(out, "all\tthread\t");
     for (size_t id = 1; id < flame->tree.labels.count; id++) {
         const struct call_label *label = &flame->tree.labels.items[id];
 
         buffer_append_byte(out, '\n');
         markup_append_printable(out, label->text, label->name_length, SIZE_MAX);
-        buffer_append_byte(out, '\t');
-        append_classes(out, label);
-        buffer_append_byte(out, '\t');
+        buffer_printf(out, "\t%s\t", styles[label->style].css_class);
         if (label->object)
             markup_append_short(out, path_basename(object_path(flame->profile, label->object)),
                                 NOTE_LENGTH);
@@ -333,8 +347,8 @@ static void draw(struct flame *flame)
     if (flame->heading)
         buffer_append_string(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     buffer_printf(out,
-                  "<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"flame\" width=\"%d\" "
-                  "height=\"%u\" viewBox=\"0 0 %d %u\">\n"
+                  "<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"flame\" class=\"flame\" "
+                  "width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\">\n"
                   "<rect id=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
                   WIDTH, height, WIDTH, height);
     if (flame->heading) {
@@ -343,7 +357,8 @@ static void draw(struct flame *flame)
     } else {
         draw_legend(flame, 0);
     }
-    buffer_printf(out, "<g id=\"frames\" transform=\"translate(0 %u)\">\n", graph_top);
+    buffer_printf(out, "<g id=\"frames\" class=\"frames\" transform=\"translate(0 %u)\">\n",
+                  graph_top);
     VECTOR_EACH (placed, &flame->order)
         if (is_visible(flame, placed))
             draw_frame(flame, placed);
@@ -357,10 +372,12 @@ static void draw(struct flame *flame)
 static void draw_and_release(struct flame *flame)
 {
     measure_nodes(flame);
+    mix_waits(flame);
     place_nodes(flame);
     draw(flame);
     call_tree_deinit(&flame->tree);
     VECTOR_FREE(&flame->widths);
+    VECTOR_FREE(&flame->mixes);
     VECTOR_FREE(&flame->order);
 }
 

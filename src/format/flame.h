@@ -1,4 +1,4 @@
-/* A flame graph in SVG, with its root at the top, for flame.js and flame.css to work on. */
+/* A flame graph in SVG, with its root at the top, for web/src/flame/offline.ts to work on. */
 #pragma once
 
 #include "base/buffer.h"

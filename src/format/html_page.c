@@ -5,26 +5,22 @@
 #include "format/markup.h"
 #include "format/wording.h"
 
+#include <mbedtls/base64.h>
+#include <mbedtls/md.h>
+
 extern const char page_script[];
 extern const char page_style[];
 
-/* The build gives a SHA-256 in hexadecimal, and a policy takes it in base 64. */
-static void append_digest(struct buffer *out, const char *hex)
+static void append_digest(struct buffer *out, const char *text)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    unsigned bits = 0;
-    unsigned count = 0;
+    unsigned char digest[32];
+    unsigned char digits[2 * sizeof(digest)];
+    size_t length;
 
-    buffer_append_string(out, " 'sha256-");
-    for (; *hex; hex++) {
-        bits = bits << 4 | (unsigned)(*hex <= '9' ? *hex - '0' : *hex - 'a' + 10);
-        count += 4;
-        if (count >= 6) {
-            count -= 6;
-            buffer_append_byte(out, (uint8_t)digits[bits >> count & 63]);
-        }
-    }
-    buffer_printf(out, "%c='", digits[bits << (6 - count) & 63]);
+    mbedtls_md(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), (const unsigned char *)text,
+               strlen(text), digest);
+    mbedtls_base64_encode(digits, sizeof(digits), &length, digest, sizeof(digest));
+    buffer_printf(out, " 'sha256-%s'", digits);
 }
 
 static void append_policy(struct buffer *out)
@@ -32,11 +28,11 @@ static void append_policy(struct buffer *out)
     buffer_append_string(out,
                          "<meta http-equiv=\"Content-Security-Policy\" content=\""
                          "default-src 'none'; base-uri 'none'; form-action 'none'; script-src");
-    append_digest(out, FLAME_SCRIPT_SHA256);
-    append_digest(out, PAGE_SCRIPT_SHA256);
+    append_digest(out, flame_script);
+    append_digest(out, page_script);
     buffer_append_string(out, "; style-src");
-    append_digest(out, FLAME_STYLE_SHA256);
-    append_digest(out, PAGE_STYLE_SHA256);
+    append_digest(out, flame_style);
+    append_digest(out, page_style);
     buffer_append_string(out, "\">\n");
 }
 

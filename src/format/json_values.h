@@ -21,3 +21,9 @@ json_t *add_member(json_t *object, const char *key, json_t *value);
 void add_sentence(void *array, const char *sentence);
 
 void write_value(const json_t *value, FILE *out);
+
+/* 0 when it is not there. */
+static inline json_int_t member_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}

@@ -63,7 +63,7 @@ static void diagnose(const struct profile *profile, struct naming_gap *gap)
     } else if (object->problem == OBJECT_NO_MAP || strcmp(path, "[jit]") == 0 || !gap->object) {
         gap->cause = "is code in no file, and no perf map gives its symbols";
         gap->fix = xstrdup("have the runtime write /tmp/perf-PID.map (node --perf-basic-prof, "
-                           "java -XX:+DumpPerfMapAtExit, python -X perf)");
+                           "java -XX:+DumpPerfMapAtExit)");
     } else if (path[0] != '/') {
         gap->cause = "has no symbols for that code";
     } else if (is_from_distribution(path)) {

@@ -1,6 +1,9 @@
 /* pprof's profile.proto, in gzip. The enums hold its field numbers. */
+#include "format/pprof.h"
+
 #include "base/text.h"
 #include "format/export.h"
+#include "format/protobuf_writer.h"
 #include "format/wording.h"
 
 #include <zlib.h>
@@ -61,7 +64,6 @@ enum {
 };
 
 enum {
-    WIRE_BYTES = 2,
     GZIP_WINDOW_BITS = 15 + 16,
     DEFAULT_MEMORY_LEVEL = 8,
     CHUNK_SIZE = 16384,
@@ -85,6 +87,7 @@ struct function_key {
 struct writer {
     struct profile *profile;
     const struct tally *tally;
+    const struct string_list *labels;
     bool has_counts;
     bool has_periods;
     struct string_table strings;
@@ -98,30 +101,14 @@ struct writer {
     FILE *out;
 };
 
-static void put_number(struct buffer *message, unsigned field, uint64_t number)
-{
-    if (number == 0)
-        return;
-    buffer_append_uleb(message, field << 3);
-    buffer_append_uleb(message, number);
-}
-
-/* Leaves `part` empty, for the next. */
-static void put_part(struct buffer *message, unsigned field, struct buffer *part)
-{
-    buffer_append_uleb(message, field << 3 | WIRE_BYTES);
-    buffer_append_uleb(message, part->size);
-    buffer_append(message, part->data, part->size);
-    part->size = 0;
-}
-
 static void put_text(struct writer *writer, struct buffer *message, unsigned field,
                      const char *text)
 {
     SCOPED_BUFFER(printable);
 
     text_append_printable(&printable, text);
-    put_number(message, field, string_table_intern(&writer->strings, buffer_string(&printable)));
+    protobuf_put_number(message, field,
+                        string_table_intern(&writer->strings, buffer_string(&printable)));
 }
 
 static void compress_pending(struct writer *writer, int flush)
@@ -141,7 +128,7 @@ static void compress_pending(struct writer *writer, int flush)
 
 static void emit(struct writer *writer, unsigned field, struct buffer *message)
 {
-    put_part(&writer->pending, field, message);
+    protobuf_put_part(&writer->pending, field, message);
     if (writer->pending.size >= CHUNK_SIZE)
         compress_pending(writer, Z_NO_FLUSH);
 }
@@ -169,8 +156,8 @@ static void emit_types(struct writer *writer)
     if (writer->has_periods) {
         emit_type(writer, PROFILE_SAMPLE_TYPE, name, unit);
         emit_type(writer, PROFILE_PERIOD_TYPE, name, unit);
-        put_number(&writer->pending, PROFILE_PERIOD,
-                   tally->samples ? tally->period / tally->samples : 0);
+        protobuf_put_number(&writer->pending, PROFILE_PERIOD,
+                            tally->samples ? tally->period / tally->samples : 0);
     }
     put_text(writer, &writer->pending, PROFILE_DEFAULT_SAMPLE_TYPE,
              is_anonymous || tally->selection.weighting == WEIGHT_SAMPLES ? "samples" : name);
@@ -185,8 +172,8 @@ static void put_label(struct writer *writer, struct buffer *sample, const char *
         return;
     put_text(writer, &label, LABEL_KEY, key);
     put_text(writer, &label, LABEL_TEXT, text);
-    put_number(&label, LABEL_NUMBER, number);
-    put_part(sample, SAMPLE_LABEL, &label);
+    protobuf_put_number(&label, LABEL_NUMBER, number);
+    protobuf_put_part(sample, SAMPLE_LABEL, &label);
 }
 
 /* Ids start at 1, and frame 0 is what an empty stack shows. */
@@ -207,15 +194,18 @@ static void emit_sample(struct writer *writer, const struct tally_entry *entry)
         writer->is_frame_used[profile->stacks.items[stack].frame] = true;
         buffer_append_uleb(&list, id_of_frame(profile->stacks.items[stack].frame));
     } while ((stack = profile->stacks.items[stack].caller));
-    put_part(&sample, SAMPLE_LOCATIONS, &list);
+    protobuf_put_part(&sample, SAMPLE_LOCATIONS, &list);
     if (writer->has_counts)
         buffer_append_uleb(&list, entry->samples);
     if (writer->has_periods)
         buffer_append_uleb(&list, entry->period);
-    put_part(&sample, SAMPLE_VALUES, &list);
+    protobuf_put_part(&sample, SAMPLE_VALUES, &list);
     put_label(writer, &sample, "thread", profile_text(profile, thread->name), 0);
     put_label(writer, &sample, "pid", "", thread->pid);
     put_label(writer, &sample, "tid", "", thread->tid);
+    for (size_t i = 0; i + 1 < writer->labels->list.count; i += 2)
+        put_label(writer, &sample, writer->labels->list.items[i], writer->labels->list.items[i + 1],
+                  0);
     emit(writer, PROFILE_SAMPLE, &sample);
 }
 
@@ -250,17 +240,17 @@ static void emit_location(struct writer *writer, uint32_t frame_id)
     SCOPED_BUFFER(message);
     SCOPED_BUFFER(line);
 
-    put_number(&message, LOCATION_ID, id_of_frame(frame_id));
+    protobuf_put_number(&message, LOCATION_ID, id_of_frame(frame_id));
     if (frame.object) {
-        put_number(&message, LOCATION_MAPPING, frame.object);
-        put_number(&message, LOCATION_ADDRESS, map_frame(writer, &frame));
+        protobuf_put_number(&message, LOCATION_MAPPING, frame.object);
+        protobuf_put_number(&message, LOCATION_ADDRESS, map_frame(writer, &frame));
     }
     for (uint32_t at = exported_location(profile, frame_id); at;) {
         const struct location *location = &profile->locations.items[at];
 
-        put_number(&line, LINE_FUNCTION, id_of_function(writer, location));
-        put_number(&line, LINE_NUMBER, location->line);
-        put_part(&message, LOCATION_LINE, &line);
+        protobuf_put_number(&line, LINE_FUNCTION, id_of_function(writer, location));
+        protobuf_put_number(&line, LINE_NUMBER, location->line);
+        protobuf_put_part(&message, LOCATION_LINE, &line);
         at = location->inlined_into;
     }
     emit(writer, PROFILE_LOCATION, &message);
@@ -271,15 +261,15 @@ static void emit_mapping(struct writer *writer, uint32_t object)
     const struct mapping *mapping = &writer->mappings[object];
     SCOPED_BUFFER(message);
 
-    put_number(&message, MAPPING_ID, object);
-    put_number(&message, MAPPING_START, mapping->start);
-    put_number(&message, MAPPING_LIMIT, mapping->last + (mapping->last < UINT64_MAX));
+    protobuf_put_number(&message, MAPPING_ID, object);
+    protobuf_put_number(&message, MAPPING_START, mapping->start);
+    protobuf_put_number(&message, MAPPING_LIMIT, mapping->last + (mapping->last < UINT64_MAX));
     put_text(writer, &message, MAPPING_PATH, object_path(writer->profile, object));
     put_text(writer, &message, MAPPING_BUILD_ID, object_build_id(writer->profile, object));
-    put_number(&message, MAPPING_HAS_FUNCTIONS, true);
-    put_number(&message, MAPPING_HAS_FILES, mapping->has_lines);
-    put_number(&message, MAPPING_HAS_LINES, mapping->has_lines);
-    put_number(&message, MAPPING_HAS_INLINING, mapping->has_lines);
+    protobuf_put_number(&message, MAPPING_HAS_FUNCTIONS, true);
+    protobuf_put_number(&message, MAPPING_HAS_FILES, mapping->has_lines);
+    protobuf_put_number(&message, MAPPING_HAS_LINES, mapping->has_lines);
+    protobuf_put_number(&message, MAPPING_HAS_INLINING, mapping->has_lines);
     emit(writer, PROFILE_MAPPING, &message);
 }
 
@@ -291,7 +281,7 @@ static void emit_functions(struct writer *writer)
     for (size_t i = 0; i < writer->functions.count; i++) {
         struct function_key key = writer->functions.items[i];
 
-        put_number(&message, FUNCTION_ID, i + 1);
+        protobuf_put_number(&message, FUNCTION_ID, i + 1);
         put_text(writer, &message, FUNCTION_NAME, function_name(profile, key.function));
         put_text(writer, &message, FUNCTION_FILE, profile_text(profile, key.file));
         emit(writer, PROFILE_FUNCTION, &message);
@@ -332,20 +322,22 @@ static void emit_profile(struct writer *writer, const struct report *report)
             emit_mapping(writer, object);
     emit_functions(writer);
     if (profile->started_unix_ns)
-        put_number(&writer->pending, PROFILE_TIME, profile->started_unix_ns + time.from_ns);
+        protobuf_put_number(&writer->pending, PROFILE_TIME,
+                            profile->started_unix_ns + time.from_ns);
     if (end > time.from_ns)
-        put_number(&writer->pending, PROFILE_DURATION, end - time.from_ns);
+        protobuf_put_number(&writer->pending, PROFILE_DURATION, end - time.from_ns);
     describe_caveats(report, emit_comment, writer);
     emit_strings(writer);
 }
 
-static void write_pprof(const struct report *report, FILE *out)
+void pprof_write(const struct report *report, const struct string_list *labels, FILE *out)
 {
     SCOPED_FREE bool *is_frame_used = xcalloc(report->profile->frames.count, sizeof(bool));
     SCOPED_FREE struct mapping *mappings =
         xcalloc(report->profile->objects.count, sizeof(*mappings));
-    struct writer writer = {report->profile, report->tally, .is_frame_used = is_frame_used,
-                            .mappings = mappings, .out = out};
+    struct writer writer = {
+        report->profile,      report->tally, labels, .is_frame_used = is_frame_used,
+        .mappings = mappings, .out = out};
 
     /* With these arguments it can fail only for want of memory. */
     if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
@@ -359,6 +351,11 @@ static void write_pprof(const struct report *report, FILE *out)
     string_table_deinit(&writer.strings);
     VECTOR_FREE(&writer.functions);
     row_index_deinit(&writer.function_index);
+}
+
+static void write_pprof(const struct report *report, FILE *out)
+{
+    pprof_write(report, &(struct string_list){0}, out);
 }
 
 const struct format format_pprof = {.is_binary = true, .write = write_pprof};

@@ -3,6 +3,7 @@
 #include "format/counters.h"
 #include "format/naming_gaps.h"
 #include "format/page.h"
+#include "format/wait_places.h"
 #include "format/wording.h"
 #include "profile/breakdown.h"
 
@@ -35,7 +36,7 @@ static void print_heading(const struct text_report *text)
     page_paragraph(&text->page, INK_PLAIN, "", "%s, %s lost, %s truncated",
                    buffer_string(&selection), figure_count(tally_event(text->tally).lost).text,
                    figure_count(text->breakdown.truncated).text);
-    if (tally_sums_periods(text->tally)) {
+    if (tally_sums_periods(text->tally) && !tally_times_waits(text->tally)) {
         SCOPED_BUFFER(weighting);
 
         describe_weighting(text->tally, &weighting);
@@ -118,6 +119,10 @@ static void print_objects(const struct text_report *text)
     VECTOR_EACH (row, &text->breakdown.objects)
         count += row->self > 0;
 
+    /* Where nothing ran, all self time is the scheduler's. */
+    if (count == 1 && tally_times_waits(text->tally))
+        return;
+
     size_t shown = minor_rows(text, count);
 
     for (size_t i = 0; i < shown; i++) {
@@ -137,8 +142,8 @@ static void print_objects(const struct text_report *text)
 
 static void print_threads(const struct text_report *text)
 {
-    SCOPED_TABLE(table, {"Share", .is_figure = true}, {"PID", .is_figure = true},
-                 {"TID", .is_figure = true}, {"Thread", .share = 1});
+    SCOPED_TABLE(table, {"Share", .is_figure = true}, {"Time", .is_figure = true},
+                 {"PID", .is_figure = true}, {"TID", .is_figure = true}, {"Thread", .share = 1});
     size_t shown = minor_rows(text, text->breakdown.threads.count);
     uint64_t weight = 0;
 
@@ -149,6 +154,8 @@ static void print_threads(const struct text_report *text)
         SCOPED_FREE char *tid = xasprintf("%d", (int)thread->tid);
 
         add_share(text, &table, INK_PLAIN, row->weight);
+        table_add(&table, INK_PLAIN,
+                  tally_times_waits(text->tally) ? figure_time(row->weight).text : "");
         table_add(&table, INK_PLAIN, pid);
         table_add(&table, INK_PLAIN, tid);
         table_add(&table, INK_PLAIN, profile_text(text->profile, thread->name));
@@ -223,6 +230,7 @@ static void write_text(const struct report *report, FILE *out)
     describe_other_events(report, page_note, &text.page);
     describe_caveats(report, page_note, &text.page);
     if (text.breakdown.functions.count > 0) {
+        page_wait_places(&text.page, report->profile, report->tally);
         print_functions(&text);
         print_objects(&text);
         print_threads(&text);

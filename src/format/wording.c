@@ -54,6 +54,18 @@ struct figure figure_seconds(uint64_t ns)
     return figure;
 }
 
+struct figure figure_time(uint64_t us)
+{
+    double ms = (double)us / 1e3;
+    struct figure figure = {"0"};
+
+    if (ms >= 999.5)
+        snprintf(figure.text, sizeof(figure.text), "%.*f s", ms < 1e6 ? 2 : 0, ms / 1e3);
+    else if (us)
+        snprintf(figure.text, sizeof(figure.text), "%.3g ms", ms);
+    return figure;
+}
+
 void append_number(struct buffer *out, uint64_t number)
 {
     char digits[24];
@@ -130,6 +142,12 @@ void describe_change(struct share_change share, struct buffer *out)
                   is_beyond_noise(share) ? "" : ", within noise");
 }
 
+static bool has_no_timer(const struct profile *profile)
+{
+    return profile->events.count == 1 &&
+           strcmp(profile_text(profile, profile->events.items[0].name), "off-cpu") == 0;
+}
+
 void describe_run(const struct profile *profile, struct buffer *out)
 {
     const char *host = property_value(profile, "host");
@@ -151,18 +169,23 @@ void describe_run(const struct profile *profile, struct buffer *out)
         buffer_printf(out, " at %s", date);
     if (sampler)
         buffer_printf(out, ", %s sampler", sampler);
-    if (frequency)
+    if (frequency && !has_no_timer(profile))
         buffer_printf(out, ", %s Hz", frequency);
 }
 
 void describe_selection(const struct tally *tally, struct buffer *out)
 {
     const struct selection *selection = &tally->selection;
-    uint32_t event = tally_event(tally).name;
+    const char *name = profile_text(tally->profile, tally_event(tally).name);
 
-    buffer_printf(out, "%s sample%s", figure_count(tally->samples).text, plural(tally->samples));
-    if (event && strcmp(profile_text(tally->profile, event), "samples") != 0)
-        buffer_printf(out, " of %s", profile_text(tally->profile, event));
+    if (tally_times_waits(tally)) {
+        buffer_printf(out, "%s of %s time", figure_time(tally->period).text, name);
+    } else {
+        buffer_printf(out, "%s sample%s", figure_count(tally->samples).text,
+                      plural(tally->samples));
+        if (*name && strcmp(name, "samples") != 0)
+            buffer_printf(out, " of %s", name);
+    }
     if (selection->thread)
         buffer_printf(out, " in thread %s", selection->thread);
     if (selection->time.from_ns)
@@ -180,7 +203,7 @@ void describe_weighting(const struct tally *tally, struct buffer *out)
 void describe_summary(const struct report *report, struct buffer *out)
 {
     describe_selection(report->tally, out);
-    if (tally_sums_periods(report->tally)) {
+    if (tally_sums_periods(report->tally) && !tally_times_waits(report->tally)) {
         buffer_append_string(out, ", ");
         describe_weighting(report->tally, out);
     }
@@ -207,6 +230,8 @@ static void describe_emptiness(const struct report *report, struct buffer *out)
     if (selection->thread || selection->time.from_ns || selection->time.to_ns != UINT64_MAX)
         buffer_printf(out, "no samples pass the filters; the recording lasts %s",
                       figure_seconds(report->profile->duration_ns).text);
+    else if (has_no_timer(report->profile))
+        buffer_append_string(out, "no waits: the target never left its CPU, or ended too soon");
     else
         buffer_append_string(
             out, "no samples: the target was idle, ended too soon, or never caused the event");
@@ -216,7 +241,12 @@ static void describe_losses(const struct report *report, struct buffer *out)
 {
     uint64_t lost = tally_event(report->tally).lost;
 
-    if (lost)
+    if (lost && event_has_waits(report->tally->profile, tally_event(report->tally)))
+        buffer_printf(out,
+                      "%s record%s lost while recording, so some time or its stack is missing; "
+                      "--sampler bpf, as root, keeps up best",
+                      figure_count(lost).text, lost == 1 ? " was" : "s were");
+    else if (lost)
         buffer_printf(out,
                       "%s sample%s lost while recording, so shares may be off; a lower -F, or a "
                       "higher -c, avoids that",

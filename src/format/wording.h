@@ -16,6 +16,7 @@ struct figure figure_share(uint64_t part, uint64_t whole); /* 12.34% */
 struct figure figure_percent(double share);                /* 12.34% */
 struct figure figure_points(double change);                /* +1.23 */
 struct figure figure_seconds(uint64_t ns);                 /* 1.23 s */
+struct figure figure_time(uint64_t us);                    /* 1.23 s, or 4.56 ms */
 
 /* Plain digits, much faster than printf. */
 void append_number(struct buffer *out, uint64_t number);

@@ -2,8 +2,6 @@
 
 #include "base/memory.h"
 
-#include <errno.h>
-#include <iconv.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
@@ -96,39 +94,74 @@ static bool is_utf16(struct reader start)
     return mark == 0xfeff || mark == 0xfffe;
 }
 
+/* Not iconv, which in a static program would load the machine's own converters. */
+struct utf16 {
+    bool has_read_mark;
+    bool is_big_endian;
+};
+
 static void *open_utf16(void)
 {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    return xcalloc(1, sizeof(struct utf16));
+}
 
-    return (intptr_t)converter == -1 ? NULL : converter;
+static bool is_surrogate(uint32_t unit)
+{
+    return unit >= 0xd800 && unit <= 0xdfff;
+}
+
+/* Half a pair gives a surrogate. */
+static uint32_t read_utf16(struct reader *from)
+{
+    uint32_t high = reader_u16(from);
+
+    if (high < 0xd800 || high > 0xdbff)
+        return high;
+
+    uint32_t low = reader_u16(from);
+
+    return low >= 0xdc00 && low <= 0xdfff ? 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)) : high;
+}
+
+/* Returns its length, or 0 if there is no room. */
+static size_t write_utf8(uint32_t value, const struct decoder_room *to)
+{
+    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t length = value < 0x80 ? 1 : value < 0x800 ? 2 : value < 0x10000 ? 3 : 4;
+
+    if (length > to->size)
+        return 0;
+    for (size_t i = length - 1; i > 0; i--, value >>= 6)
+        to->at[i] = (uint8_t)(0x80 | (value & 0x3f));
+    to->at[0] = (uint8_t)(leads[length] | value);
+    return length;
 }
 
 static enum decoding step_utf16(void *state, struct reader *from, struct decoder_room *to)
 {
-    char *in = (char *)from->at;
-    char *out = (char *)to->at;
-    size_t in_left = reader_left(from);
-    size_t out_left = to->size;
+    struct utf16 *utf16 = state;
 
-    if (!state)
-        return DECODING_FAILED;
+    if (!utf16->has_read_mark)
+        *utf16 = (struct utf16){true, reader_u16(from) == 0xfffe};
+    while (reader_left(from)) {
+        struct reader next = reader_of(from->at, reader_left(from), utf16->is_big_endian);
+        uint32_t value = read_utf16(&next);
 
-    bool is_invalid = iconv(state, &in, &in_left, &out, &out_left) == SIZE_MAX && errno == EILSEQ;
+        if (!next.failed && is_surrogate(value))
+            return DECODING_FAILED;
 
-    advance(from, reader_left(from) - in_left, to, to->size - out_left);
-    return is_invalid ? DECODING_FAILED : in_left ? DECODING_GOES_ON : DECODING_AT_BOUNDARY;
-}
+        size_t length = next.failed ? 0 : write_utf8(value, to);
 
-static void close_utf16(void *state)
-{
-    if (state)
-        iconv_close(state);
+        if (length == 0)
+            return DECODING_GOES_ON;
+        advance(from, reader_position(&next), to, length);
+    }
+    return DECODING_AT_BOUNDARY;
 }
 
 const struct decoder decoder_zstd = {"zstd", is_zstd, open_zstd, step_zstd, close_zstd};
 static const struct decoder decoder_gzip = {"gzip", is_gzip, open_gzip, step_gzip, close_gzip};
-static const struct decoder decoder_utf16 = {"UTF-16", is_utf16, open_utf16, step_utf16,
-                                             close_utf16};
+static const struct decoder decoder_utf16 = {"UTF-16", is_utf16, open_utf16, step_utf16, free};
 
 const struct decoder *decoder_recognise(struct reader start)
 {

@@ -12,11 +12,20 @@ struct folded_sum {
     billionths weight;
 };
 
+/* A frame of the line before, and where its name ended. */
+struct earlier_call {
+    struct named_call call;
+    size_t end;
+};
+
 struct folded_reader {
     struct import *import;
     struct lines lines;
     struct named_stack stack;
     struct buffer name;
+    /* Files are mostly sorted, so a line begins as the one before did. */
+    struct buffer earlier_names;
+    VECTOR(struct earlier_call) earlier_calls; /* outermost first */
     /* Weights are added up first, as only the sums show whether fractions are needed. */
     VECTOR(struct folded_sum) sums;
     struct row_index index;
@@ -28,6 +37,8 @@ static void reader_deinit(struct folded_reader *reader)
     lines_deinit(&reader->lines);
     named_stack_deinit(&reader->stack);
     buffer_deinit(&reader->name);
+    buffer_deinit(&reader->earlier_names);
+    VECTOR_FREE(&reader->earlier_calls);
     VECTOR_FREE(&reader->sums);
     row_index_deinit(&reader->index);
 }
@@ -66,15 +77,51 @@ static struct named_call call_of(struct folded_reader *reader, struct slice name
     return call;
 }
 
+/* Keeps the calls that this line shares with the one before. */
+static void forget_other_calls(struct folded_reader *reader, struct slice names)
+{
+    struct buffer *earlier = &reader->earlier_names;
+    size_t shared = 0;
+
+    while (shared < names.size && shared < earlier->size &&
+           (uint8_t)names.text[shared] == earlier->data[shared])
+        shared++;
+    while (reader->earlier_calls.count && VECTOR_LAST(&reader->earlier_calls).end >= shared)
+        reader->earlier_calls.count--;
+    earlier->size = shared;
+    buffer_append(earlier, names.text + shared, names.size - shared);
+}
+
+/* Returns the first name, which is the thread's. */
+static struct slice add_calls(struct folded_reader *reader, struct slice names)
+{
+    const char *first_mark = memchr(names.text, ';', names.size);
+    const char *end = slice_end(names);
+    const char *mark = first_mark ? first_mark : end;
+
+    forget_other_calls(reader, names);
+    if (reader->earlier_calls.count)
+        mark = names.text + VECTOR_LAST(&reader->earlier_calls).end;
+    while (mark < end) {
+        const char *next = memchr(mark + 1, ';', (size_t)(end - mark - 1));
+        struct slice name = slice_between(mark + 1, next ? next : end);
+
+        mark = slice_end(name);
+        VECTOR_PUSH(&reader->earlier_calls,
+                    (struct earlier_call){call_of(reader, name), (size_t)(mark - names.text)});
+    }
+    for (size_t i = reader->earlier_calls.count; i > 0; i--)
+        named_stack_add(&reader->stack, reader->earlier_calls.items[i - 1].call);
+    return first_mark ? slice_between(names.text, first_mark) : names;
+}
+
 static void add_line(struct folded_reader *reader, struct slice names, billionths weight)
 {
+    struct slice thread = add_calls(reader, names);
     struct folded_sum key = {0};
 
-    for (const char *mark; (mark = memrchr(names.text, ';', names.size));
-         names = slice_between(names.text, mark))
-        named_stack_add(&reader->stack, call_of(reader, slice_between(mark + 1, slice_end(names))));
     key.stack = named_stack_finish(&reader->stack);
-    key.thread = profile_thread(reader->import->profile, 0, 0, slice_string(names, &reader->name));
+    key.thread = profile_thread(reader->import->profile, 0, 0, slice_string(thread, &reader->name));
 
     uint32_t id = INTERN_ROW(&reader->index, &reader->sums, 2 * sizeof(uint32_t), &key);
 

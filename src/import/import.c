@@ -1,8 +1,10 @@
 #include "import/importer.h"
 
 #include "base/text.h"
+#include "import/session_folder.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 static const size_t RECOGNISED_SIZE = 256 * KIB;
 static const size_t BATCH_SIZE = 1024;
@@ -22,7 +24,9 @@ static struct error *flush_samples(struct import *import)
 struct error *import_add(struct import *import, struct sample sample)
 {
     VECTOR_PUSH(&import->profile->new_samples, sample);
-    return import->profile->new_samples.count < BATCH_SIZE ? NULL : flush_samples(import);
+    if (!import->sink || import->profile->new_samples.count < BATCH_SIZE)
+        return NULL;
+    return flush_samples(import);
 }
 
 uint64_t import_time(struct import *import, uint64_t clock_ns)
@@ -40,12 +44,25 @@ uint64_t import_time(struct import *import, uint64_t clock_ns)
     return time_ns;
 }
 
+/* They follow a colon, or the last slash of "cpu_core/cycles/P". */
+static size_t length_without_modifiers(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    const char *mark = slash ? slash : strrchr(name, ':');
+
+    if (!mark || mark[1 + strspn(mark + 1, ":ukhIGHpPSDWe")] != '\0')
+        return strlen(name);
+    return (size_t)(mark - name) + (slash != NULL);
+}
+
 struct error *import_event(struct import *import, const char *name, uint32_t *id)
 {
+    size_t length = import->drops_modifiers ? length_without_modifiers(name) : strlen(name);
+    SCOPED_FREE char *kept = xasprintf("%.*s", (int)length, name);
     bool is_time = text_starts_with(name, "cpu-clock") || text_starts_with(name, "task-clock") ||
                    text_starts_with(name, "offcpu-time");
 
-    *id = profile_event(import->profile, name, is_time ? "nanoseconds" : "events");
+    *id = profile_event(import->profile, kept, is_time ? "nanoseconds" : "events");
     if (*id >= IMPORT_EVENT_LIMIT)
         return error_new("%s has more than %d events", import->name, IMPORT_EVENT_LIMIT);
     return NULL;
@@ -109,11 +126,28 @@ static struct error *read_input(struct import *import)
     if (!importer)
         return unrecognised(import);
     TRY(importer->read(import));
-    if (importer != &importer_recording)
+    if (importer != &importer_recording && importer != &importer_stream)
         profile_set_property(import->profile, IMPORTED_PROPERTY, importer->name);
     if (input->fault)
         import_ends_early(import, "%s", input->fault);
     return flush_samples(import);
+}
+
+static struct error *read_path(struct import *import, const char *path)
+{
+    SCOPED_FREE char *inner = xasprintf("%s/" SESSION_PROFILE_NAME, path);
+
+    if (session_folder_has_chunks(path)) {
+        TRY(session_folder_read(import, path));
+        return flush_samples(import);
+    }
+    TRY(input_open(*path && access(inner, F_OK) == 0 ? inner : path, import->name,
+                   import->options->progress, &import->input));
+
+    struct error *error = read_input(import);
+
+    input_close(import->input);
+    return error;
 }
 
 struct error *import_profile(const char *path, const struct import_options *options,
@@ -129,11 +163,8 @@ struct error *import_profile(const char *path, const struct import_options *opti
         .context = context,
     };
 
-    TRY(input_open(path, import.name, options->progress, &import.input));
+    struct error *error = read_path(&import, path);
 
-    struct error *error = read_input(&import);
-
-    input_close(import.input);
     VECTOR_FREE(&profile->new_samples);
     VECTOR_FREE(&profile->newly_named);
     *outcome = import.outcome;

@@ -4,11 +4,14 @@
 
 #include "profile/sample_stream.h"
 
+struct debuginfod;
+
 /* Where the files of the recorded machine may be. */
 struct symbol_places {
     const char *sysroot; /* NULL to look for binaries at their own paths */
     const char *const *debug_dirs;
     size_t debug_dir_count;
+    struct debuginfod *debuginfod; /* may be NULL */
 };
 
 struct import_progress {
@@ -24,6 +27,9 @@ struct import_options {
     const char *format; /* NULL to tell it by the content */
     /* The sink may be spared samples outside this. It is all of time when `to_ns` is 0. */
     struct time_range wanted;
+    /* Tells frames of `perf script` apart by their offsets in their symbols, from which a renamer
+     * finds lines. It takes more time and memory. */
+    bool keeps_symbol_offsets;
 };
 
 struct import_outcome {

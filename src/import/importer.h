@@ -16,8 +16,9 @@ struct import {
     struct profile *profile;
     struct import_outcome outcome;
 
-    sample_sink *sink;
+    sample_sink *sink; /* NULL leaves the samples in the profile's `new_samples` */
     void *context;
+    bool drops_modifiers; /* "cycles:u" is called "cycles", as in PerfLens */
     bool has_origin;
     uint64_t origin_ns;
 };
@@ -38,7 +39,8 @@ struct importer {
 };
 
 /* Each NAME is the `struct importer` called importer_NAME. Of equal fits the first wins. */
-#define IMPORTERS(X) X(recording) X(perf_data) X(pprof) X(bpftrace) X(perf_script) X(folded)
+#define IMPORTERS(X) \
+    X(recording) X(stream) X(perf_data) X(pprof) X(bpftrace) X(perf_script) X(folded)
 
 #define DECLARE_IMPORTER(name) extern const struct importer importer_##name;
 IMPORTERS(DECLARE_IMPORTER)

@@ -85,6 +85,9 @@ static size_t read_decoded(struct input *input, uint8_t *room, size_t size)
         end_decoding(input, result);
     else if (exceeds_expansion_limit(input_offset(innermost(input)), input->produced + given))
         end_input(input, xstrdup(EXPANSION_LIMIT_TEXT));
+    else if (input->size_limit && input->produced + given > input->size_limit)
+        end_input(input, xasprintf("it decompresses to more than the limit of %" PRIu64 " MiB",
+                                   input->size_limit / MIB));
     input->is_at_boundary = result == DECODING_AT_BOUNDARY;
     return given;
 }
@@ -178,6 +181,17 @@ struct error *input_open(const char *path, const char *name, struct import_progr
         .progress = progress,
     }));
     return NULL;
+}
+
+struct input *input_of_memory(const void *data, size_t size, uint64_t size_limit)
+{
+    struct input *input = new_input((struct input){.fd = -1, .produced = size, .is_ended = true});
+
+    input->at = data;
+    input->end = input->at + size;
+    input = unwrap(input);
+    input->size_limit = size_limit;
+    return input;
 }
 
 static void close_source(struct input *input)

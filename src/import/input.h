@@ -20,12 +20,15 @@ struct input {
     struct input *inner;
     const struct decoder *decoder;
     void *decoder_state;
+    uint64_t size_limit; /* of what it decodes, or 0 */
     bool is_at_boundary; /* between the streams that it decodes */
 };
 
 /* `name` is for messages. */
 struct error *input_open(const char *path, const char *name, struct import_progress progress,
                          struct input **input) MUST_CHECK;
+/* Borrows `data`. Decompression ends with a fault after `size_limit` bytes. */
+struct input *input_of_memory(const void *data, size_t size, uint64_t size_limit);
 void input_close(struct input *input);
 
 static inline size_t input_left(const struct input *input)

@@ -52,6 +52,11 @@ void named_stack_deinit(struct named_stack *stack)
 
 void named_stack_add(struct named_stack *stack, struct named_call call)
 {
+    /* A caller's address is that of the instruction after its call. */
+    if (!stack->import->options->keeps_symbol_offsets || call.kind != FRAME_NATIVE)
+        call.symbol_offset = 0;
+    else if (stack->calls.count > 0 && call.symbol_offset > 1)
+        call.symbol_offset--;
     if (stack->calls.count < STACK_DEPTH_LIMIT - 1)
         VECTOR_PUSH(&stack->calls, call);
     else
@@ -61,7 +66,8 @@ void named_stack_add(struct named_stack *stack, struct named_call call)
 static bool calls_match(const struct named_call *a, const struct named_call *b)
 {
     return a->function == b->function && a->file == b->file && a->line == b->line &&
-           a->object == b->object && a->kind == b->kind && a->is_inlined == b->is_inlined;
+           a->object == b->object && a->kind == b->kind && a->is_inlined == b->is_inlined &&
+           a->symbol_offset == b->symbol_offset;
 }
 
 /* With no offset to tell frames apart by, their location does it. */
@@ -69,7 +75,11 @@ static uint32_t frame_at(struct profile *profile, const struct named_call *call,
 {
     if (call->kind == FRAME_CUT)
         return profile_frame(profile, (struct frame){.address = CUT_NONE, .kind = FRAME_CUT});
-    return profile_frame(profile, (struct frame){.address = location / FRAME_VARIANT_LIMIT,
+
+    uint64_t address =
+        (uint64_t)call->symbol_offset << SYMBOL_OFFSET_SHIFT | location / FRAME_VARIANT_LIMIT;
+
+    return profile_frame(profile, (struct frame){.address = address,
                                                  .object = call->object,
                                                  .kind = call->kind,
                                                  .variant = location % FRAME_VARIANT_LIMIT + 1,

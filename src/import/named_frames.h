@@ -14,9 +14,21 @@ struct named_call {
     uint32_t file;
     uint32_t line;
     uint32_t object;
-    enum frame_kind kind; /* FRAME_CUT for the mark of a truncated stack */
-    bool is_inlined;      /* into the call before */
+    enum frame_kind kind;   /* FRAME_CUT for the mark of a truncated stack */
+    bool is_inlined;        /* into the call before */
+    uint32_t symbol_offset; /* plus one; 0 when it is not known */
 };
+
+/* The address of such a frame is a number of no meaning, but for what it has above this bit. */
+enum {
+    SYMBOL_OFFSET_SHIFT = 9
+};
+
+/* As in `struct named_call`. */
+static inline uint32_t named_frame_symbol_offset(const struct frame *frame)
+{
+    return (uint32_t)(frame->address >> SYMBOL_OFFSET_SHIFT);
+}
 
 /* The function that a name stands for, which may be our own spelling of one with no name. */
 struct named_call named_call_of(struct profile *profile, const char *name, uint32_t object,

@@ -1,4 +1,4 @@
-/* Classifies a value as the System V and C++ ABIs do, to say how a call passes it. */
+/* Classifies a value as the x86-64, aarch64 and C++ ABIs do, to say how a call passes it. */
 #include "base/text.h"
 #include "lang/debug_entries.h"
 
@@ -7,12 +7,14 @@
 enum {
     WORD_BITS = 64,
     REGISTER_BYTES = 16, /* the most that goes in registers */
+    UNIFORM_FLOAT_LIMIT = 4,
 };
 
 struct classifier {
     struct debug_types *types;
     struct passing passing;
     size_t visits;
+    uint32_t float_size; /* of the floats that have been met */
 };
 
 static void mark(struct passing *passing, uint64_t bits, uint64_t count, enum word_class class)
@@ -74,13 +76,54 @@ static void classify(struct classifier *state, struct entry type, uint64_t bits,
     }
 }
 
-struct passing debug_passing_of(struct debug_types *types, struct entry type)
+static bool has_uniform_floats(struct classifier *state, struct entry type, unsigned depth)
+{
+    struct dwarf_types *dwarf = state->types->dwarf;
+
+    type = dwarf_types_resolve(dwarf, type);
+    if (depth == DWARF_NESTING_LIMIT || ++state->visits > DEBUG_MEMBER_LIMIT)
+        return false;
+    if (type.tag == DW_TAG_array_type && !type.values[ENTRY_IS_VECTOR])
+        return has_uniform_floats(state, entry_type(dwarf, &type), depth + 1);
+    if (entry_has_members(&type)) {
+        EACH_CHILD (member, dwarf, &type)
+            if (entry_is_stored_member(&member) &&
+                !has_uniform_floats(state, entry_type(dwarf, &member), depth + 1))
+                return false;
+        return true;
+    }
+
+    bool is_complex = type.values[ENTRY_ENCODING] == DW_ATE_complex_float;
+    uint32_t size = debug_convert(state->types, type)->size >> is_complex;
+
+    if (!state->float_size)
+        state->float_size = size;
+    return size == state->float_size && size <= REGISTER_BYTES &&
+           (is_complex || type.values[ENTRY_ENCODING] == DW_ATE_float ||
+            type.values[ENTRY_IS_VECTOR]);
+}
+
+static unsigned count_uniform_floats(struct debug_types *types, struct entry type)
 {
     struct classifier state = {.types = types};
 
+    if (!has_uniform_floats(&state, type, 0) || !state.float_size)
+        return 0;
+
+    uint32_t count = debug_convert(types, type)->size / state.float_size;
+
+    return count <= UNIFORM_FLOAT_LIMIT ? count : 0;
+}
+
+struct passing debug_passing_of(struct debug_types *types, struct entry type)
+{
+    struct classifier state = {.types = types,
+                               .passing.uniform_floats = count_uniform_floats(types, type)};
+
     if (debug_convert(types, type)->size > REGISTER_BYTES)
-        return (struct passing){.is_in_memory = true};
-    classify(&state, type, 0, 0);
+        state.passing.is_in_memory = true;
+    else
+        classify(&state, type, 0, 0);
     return state.passing;
 }
 

@@ -33,6 +33,8 @@ struct passing {
     bool is_in_memory;
     bool is_long_double;
     enum word_class words[2]; /* otherwise, of each of its 8-byte halves */
+    /* On Arm, up to four floats or vectors of one size each take a vector register. 0 otherwise. */
+    unsigned uniform_floats;
 };
 
 /* A C++ object that cannot be copied bit by bit is passed by its address, so as a parameter its

@@ -24,7 +24,7 @@ struct formatter {
     const struct taken_token *first;
     const struct taken_token *end;
     struct buffer *out;
-    size_t line_start;
+    size_t text_start, line_start;
     VECTOR(struct level) levels;
 };
 
@@ -133,7 +133,8 @@ static bool continues_on_new_line(const struct formatter *formatter,
 
 static void break_line(struct formatter *formatter, size_t indent, bool leaves_blank)
 {
-    if (formatter->line_start < formatter->out->size)
+    /* Even if this line is empty: a backslash may have carried a directive on to it. */
+    if (formatter->out->size > formatter->text_start)
         buffer_append_string(formatter->out, leaves_blank ? "\n\n" : "\n");
     formatter->line_start = formatter->out->size;
     buffer_printf(formatter->out, "%*s", (int)indent, "");
@@ -246,7 +247,8 @@ struct error *script_format(const struct source *source, struct buffer *out)
 {
     SCOPED_ARENA(arena);
     SCOPED_FREE token_log tokens = {0};
-    struct formatter formatter = {.source = source, .out = out, .line_start = out->size};
+    struct formatter formatter = {
+        .source = source, .out = out, .text_start = out->size, .line_start = out->size};
     struct gap last_gap = {.allows_blank = true};
 
     TRY(parse_tokens(&arena, source, &tokens));
@@ -261,7 +263,8 @@ struct error *script_format(const struct source *source, struct buffer *out)
     last_gap.newlines = !tokens.count;
     copy_comments(&formatter, tokens.count ? VECTOR_LAST(&tokens).end : 0, (uint32_t)source->size,
                   0, &last_gap);
-    break_line(&formatter, 0, false);
+    if (column(&formatter))
+        buffer_append_byte(out, '\n');
     VECTOR_FREE(&formatter.levels);
     return NULL;
 }

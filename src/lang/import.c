@@ -149,6 +149,9 @@ struct error *importer_read(struct importer *importer, const struct source *from
     size_t first = sources->count;
 
     if (source_archive_is_sealed(importer->archive)) {
+        if (importer->archive->refuses_imports && strcmp(name, "stdlib") != 0)
+            return error_hint(error_new("cannot import %s: this script is not a file", name),
+                              "paste its text in, or use `hotline trace`");
         for (const struct source *source;
              (source = source_archive_take(importer->archive, request));)
             VECTOR_PUSH(sources, source);

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+    COMPARISON_STEP_LIMIT = 16384
+};
+
 #define SIMPLE(which, bytes, aligned) \
     [which] = {.kind = (which), .size = (bytes), .alignment = (aligned)}
 
@@ -152,7 +156,9 @@ static bool same_name(const char *a, const char *b)
     return a && b ? !strcmp(a, b) : a == b;
 }
 
-static bool same_fields(const struct type *a, const struct type *b)
+static bool same_type(const struct type *a, const struct type *b, unsigned *steps_left);
+
+static bool same_fields(const struct type *a, const struct type *b, unsigned *steps_left)
 {
     const struct members *left = type_members(a), *right = type_members(b);
 
@@ -167,16 +173,19 @@ static bool same_fields(const struct type *a, const struct type *b)
                          y->type->kind == TYPE_POINTER;
 
         if (!same_name(x->name, y->name) || x->offset != y->offset ||
-            !(are_links || type_equal(x->type, y->type)))
+            !(are_links || same_type(x->type, y->type, steps_left)))
             return false;
     }
     return true;
 }
 
-bool type_equal(const struct type *a, const struct type *b)
+static bool same_type(const struct type *a, const struct type *b, unsigned *steps_left)
 {
     if (a == b)
         return true;
+    if (*steps_left == 0)
+        return false;
+    --*steps_left;
     if (a->kind == TYPE_STRUCT && b->kind == TYPE_STRUCT && (a->name || b->name))
         return same_name(a->name, b->name) && (a->size == b->size || !a->members || !b->members);
     if (a->kind != b->kind || a->size != b->size || a->is_signed != b->is_signed ||
@@ -184,8 +193,15 @@ bool type_equal(const struct type *a, const struct type *b)
         a->stack_limit != b->stack_limit)
         return false;
     if (a->kind == TYPE_POINTER || a->kind == TYPE_ARRAY)
-        return type_equal(a->element, b->element);
-    return same_fields(a, b);
+        return same_type(a->element, b->element, steps_left);
+    return same_fields(a, b, steps_left);
+}
+
+/* Unions without names can double their parts at each level, so those past a limit count as
+ * different. */
+bool type_equal(const struct type *a, const struct type *b)
+{
+    return same_type(a, b, &(unsigned){COMPARISON_STEP_LIMIT});
 }
 
 static const struct type *without_names(const struct type *type)

@@ -1,6 +1,10 @@
 /* How types are spelled, in messages and by `typeinfo`. */
 #include "lang/type.h"
 
+enum {
+    NAME_PART_LIMIT = 1024
+};
+
 const char *type_kind_name(enum type_kind kind)
 {
     static const char *const names[] = {
@@ -37,13 +41,15 @@ const char *type_kind_name(enum type_kind kind)
     return names[kind];
 }
 
+static void append_name(struct buffer *out, const struct type *type, unsigned *parts_left);
+
 static void append_fields(struct buffer *out, const struct type *type, const char *before,
-                          const char *between, const char *after)
+                          const char *between, const char *after, unsigned *parts_left)
 {
     const struct members *members = type_members(type);
 
     buffer_append_string(out, before);
-    for (size_t i = 0; i < members->count; i++) {
+    for (size_t i = 0; i < members->count && *parts_left; i++) {
         const struct type *field = members->fields[i].type;
 
         buffer_append_string(out, i ? between : "");
@@ -53,15 +59,19 @@ static void append_fields(struct buffer *out, const struct type *type, const cha
             field->element->kind == TYPE_STRUCT)
             buffer_append_string(out, "struct *"); /* it may lead back here */
         else
-            type_append_name(out, field);
+            append_name(out, field, parts_left);
     }
     buffer_append_string(out, after);
 }
 
-void type_append_name(struct buffer *out, const struct type *type)
+static void append_name(struct buffer *out, const struct type *type, unsigned *parts_left)
 {
     const char *kind = type_kind_name(type->kind);
 
+    if (--*parts_left == 0) {
+        buffer_append_string(out, "...");
+        return;
+    }
     if (type->name) {
         buffer_append_string(out, type->name);
         return;
@@ -77,17 +87,17 @@ void type_append_name(struct buffer *out, const struct type *type)
         break;
     case TYPE_POINTER:
     case TYPE_ARRAY:
-        type_append_name(out, type->element);
+        append_name(out, type->element, parts_left);
         buffer_printf(out, type->kind == TYPE_ARRAY ? "[%u]" : " *", type->length);
         break;
     case TYPE_STRUCT:
-        append_fields(out, type, "struct {", ",", "}");
+        append_fields(out, type, "struct {", ",", "}", parts_left);
         break;
     case TYPE_TUPLE:
-        append_fields(out, type, "(", ",", ")");
+        append_fields(out, type, "(", ",", ")", parts_left);
         break;
     case TYPE_RECORD:
-        append_fields(out, type, "record { ", ", ", " }");
+        append_fields(out, type, "record { ", ", ", " }", parts_left);
         break;
     case TYPE_KSTACK:
     case TYPE_USTACK:
@@ -99,6 +109,12 @@ void type_append_name(struct buffer *out, const struct type *type)
                                                                                              : "",
                       kind);
     }
+}
+
+/* Types without names can double their parts at each level, or lead back to themselves. */
+void type_append_name(struct buffer *out, const struct type *type)
+{
+    append_name(out, type, &(unsigned){NAME_PART_LIMIT});
 }
 
 const char *type_name(struct arena *arena, const struct type *type)

@@ -380,6 +380,11 @@ static char *join_file(const struct dwarf_lines *lines, struct path *file)
     return xstrdup(buffer_string(&path));
 }
 
+uint32_t dwarf_lines_file_count(const struct dwarf_lines *lines)
+{
+    return (uint32_t)lines->files.paths.count;
+}
+
 const char *dwarf_lines_path(struct dwarf_lines *lines, uint32_t file)
 {
     if (file >= lines->files.paths.count)

@@ -25,6 +25,7 @@ void dwarf_lines_each(const struct dwarf_lines *lines,
                       void (*visit)(void *context, const struct dwarf_statement *statement),
                       void *context);
 
+uint32_t dwarf_lines_file_count(const struct dwarf_lines *lines);
 /* The path of a file, which lasts as long as the table, or NULL. */
 const char *dwarf_lines_path(struct dwarf_lines *lines, uint32_t file);
 /* Where in that path the folder that the compiler ran in ends, or 0 if it is not below that. */

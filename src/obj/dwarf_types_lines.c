@@ -1,5 +1,6 @@
 /* From a source line to addresses. A line's code may be in several pieces, as a loop's header is,
  * and in several copies. Each copy gives the address of its first piece. */
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "obj/dwarf_types.h"
@@ -42,7 +43,7 @@ static void visit_statement(void *context, const struct dwarf_statement *stateme
     const char *written =
         is_there || !search->path ? dwarf_lines_path(unit->lines, statement->file) : NULL;
 
-    if (!written || !text_ends_with(written, basename(search->file)))
+    if (!written || !text_ends_with(written, path_basename(search->file)))
         return;
 
     SCOPED_FREE char *path = plain_path(written);

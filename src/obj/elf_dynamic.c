@@ -20,12 +20,12 @@ static bool tag_offset(const struct elf_file *file, const struct map *tags, uint
 }
 
 /* The table states no count: the last symbol is at the end of the chain that starts last. */
-static uint64_t count_by_gnu_hash(const struct elf_file *file, uint64_t offset)
+static uint64_t count_within(const struct elf_file *file, uint64_t offset, size_t limit)
 {
     SCOPED_BUFFER(bytes);
     uint64_t left = offset < file->size ? file->size - offset : 0;
 
-    if (!elf_file_load(file, offset, left < HASH_TABLE_LIMIT ? left : HASH_TABLE_LIMIT, &bytes))
+    if (!elf_file_load(file, offset, left < limit ? left : limit, &bytes))
         return 0;
 
     struct reader reader = reader_of(bytes.data, bytes.size, file->big_endian);
@@ -41,11 +41,21 @@ static uint64_t count_by_gnu_hash(const struct elf_file *file, uint64_t offset)
         last = chain_start > last ? chain_start : last;
     }
     if (last < first_hashed)
-        return first_hashed;
+        return reader.failed ? 0 : first_hashed;
     reader_bytes(&reader, (last - first_hashed) * 4);
     while (!(reader_u32(&reader) & 1) && !reader.failed)
         last++;
     return reader.failed ? 0 : last + 1;
+}
+
+/* Nor does it state its size, and most are small. */
+static uint64_t count_by_gnu_hash(const struct elf_file *file, uint64_t offset)
+{
+    uint64_t count = 0;
+
+    for (size_t limit = HASH_TABLE_LIMIT / 64; !count && limit <= HASH_TABLE_LIMIT; limit *= 2)
+        count = count_within(file, offset, limit);
+    return count;
 }
 
 static uint64_t count_symbols(const struct elf_file *file, const struct map *tags)

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <gelf.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 static const size_t HEADER_COUNT_LIMIT = 65535;
@@ -173,7 +172,7 @@ struct error *elf_file_open(int fd, struct elf_file **file)
 
 struct error *elf_file_from_memory(const void *image, size_t size, struct elf_file **file)
 {
-    SCOPED_FD fd = memfd_create("elf", MFD_CLOEXEC);
+    SCOPED_FD fd = open_memory_file("elf");
 
     if (fd < 0 || !fd_write_all(fd, image, size))
         return error_system(errno, "cannot hold an ELF image in memory");
@@ -292,20 +291,53 @@ uint32_t elf_file_names_hash(const struct elf_file *file)
     return (uint32_t)hash_bytes(bytes.data, bytes.size, names->size);
 }
 
+static uint64_t hash_part(const struct elf_file *file, uint64_t start, uint64_t size, uint64_t hash)
+{
+    SCOPED_FREE uint8_t *piece = xmalloc(HASH_STEP);
+    uint64_t stride = (file->size / HASHED_LIMIT + 1) * HASH_STEP;
+
+    for (uint64_t done = 0; done < size; done += stride) {
+        size_t wanted = size - done < HASH_STEP ? (size_t)(size - done) : HASH_STEP;
+
+        hash = hash_bytes(piece, fd_read_at(file->fd, piece, wanted, start + done), hash);
+    }
+    return hash;
+}
+
+char *elf_file_content_identity(const struct elf_file *file)
+{
+    return xasprintf("content-%016" PRIx64, hash_part(file, 0, file->size, file->size));
+}
+
+/* Sections rather than segments, as `strip` rewrites the headers and the padding. */
+static char *loaded_identity(const struct elf_file *file)
+{
+    uint64_t hash = 0, total = 0;
+
+    VECTOR_EACH (section, &file->sections) {
+        if (!(section->flags & SHF_ALLOC) || section->type == SHT_NOBITS || !section->size)
+            continue;
+        if (section->size > file->size - total)
+            return NULL;
+        total += section->size;
+        hash = hash_combine(hash_combine(hash, section->address), section->offset);
+        /* Symbols hold the numbers of sections, which `strip` may change. */
+        if (section->type != SHT_DYNSYM)
+            hash = hash_part(file, section->offset, section->size, hash);
+    }
+    return total ? xasprintf("loaded-%016" PRIx64, hash) : NULL;
+}
+
 char *elf_file_identity(const struct elf_file *file)
 {
-    SCOPED_BUFFER(bytes);
+    SCOPED_BUFFER(text);
 
     if (file->build_id_size) {
-        buffer_append_hex(&bytes, file->build_id, file->build_id_size);
-        return buffer_take_string(&bytes);
+        buffer_append_hex(&text, file->build_id, file->build_id_size);
+        return buffer_take_string(&text);
     }
 
-    uint64_t stride = (file->size / HASHED_LIMIT + 1) * HASH_STEP;
-    uint64_t hash = file->size;
-    uint8_t *piece = buffer_reserve(&bytes, HASH_STEP);
+    char *identity = loaded_identity(file);
 
-    for (uint64_t offset = 0; offset < file->size; offset += stride)
-        hash = hash_bytes(piece, fd_read_at(file->fd, piece, HASH_STEP, offset), hash);
-    return xasprintf("content-%016" PRIx64, hash);
+    return identity ? identity : elf_file_content_identity(file);
 }

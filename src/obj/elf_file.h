@@ -80,6 +80,12 @@ const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t
 /* False for a debug file, which has the build id but has lost the code and its offsets. */
 bool elf_file_has_code(const struct elf_file *file);
 
+/* Where the function starts that a symbol or a pointer stands for: without Arm's Thumb bit. */
+static inline uint64_t elf_file_code_address(const struct elf_file *file, uint64_t pointer)
+{
+    return file->machine == EM_ARM ? pointer & ~UINT64_C(1) : pointer;
+}
+
 /* Convert between file offsets and the addresses that symbols and DWARF use. */
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
@@ -88,5 +94,9 @@ bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t 
  * This tells them apart. */
 uint32_t elf_file_names_hash(const struct elf_file *file);
 
-/* The build id in hex, or "content-" and a hash when there is none. The caller frees it. */
+/* The build id in hex. Without one, "loaded-" and a hash of the sections that are loaded, which
+ * stripping leaves alone. The caller frees it. */
 char *elf_file_identity(const struct elf_file *file);
+/* "content-" and a hash of it all: the identity of a file with no sections, and in older recordings
+ * that of any without a build id. */
+char *elf_file_content_identity(const struct elf_file *file);

@@ -17,14 +17,38 @@ struct plt_slot {
     uint32_t symbol;
 };
 
-static bool read_slot(struct reader *reader, struct plt_slot *slot)
+/* Of the machines whose stubs are known, the 32-bit one has no addends in its relocations. */
+static size_t relocation_size(const struct elf_file *file)
 {
-    uint64_t address = reader_u64(reader);
-    uint64_t info = reader_u64(reader);
-    uint64_t addend = reader_u64(reader);
-    enum slot_kind kind = plt_slot_kind(ELF64_R_TYPE(info));
+    return file->is_64_bit ? sizeof(Elf64_Rela) : sizeof(Elf32_Rel);
+}
 
-    *slot = (struct plt_slot){address, addend, kind == SLOT_SYMBOL ? ELF64_R_SYM(info) : 0};
+/* There, the addend is what the slot holds. */
+static uint64_t stored_addend(const struct elf_file *file, uint64_t address)
+{
+    uint8_t bytes[sizeof(uint32_t)];
+    struct reader reader = reader_of(bytes, sizeof(bytes), file->big_endian);
+    uint64_t offset;
+
+    if (!elf_file_offset_of(file, address, &offset) ||
+        !elf_file_read(file, offset, bytes, sizeof(bytes)))
+        return 0;
+    return elf_file_code_address(file, reader_u32(&reader));
+}
+
+static bool read_slot(const struct elf_file *file, struct reader *reader, struct plt_slot *slot)
+{
+    bool is_wide = file->is_64_bit;
+    uint64_t address = reader_uint(reader, is_wide ? 8 : 4);
+    uint64_t info = reader_uint(reader, is_wide ? 8 : 4);
+    uint32_t symbol = (uint32_t)(is_wide ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
+    enum slot_kind kind =
+        plt_slot_kind(file->machine, is_wide ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
+
+    *slot = (struct plt_slot){address, is_wide ? reader_u64(reader) : 0,
+                              kind == SLOT_SYMBOL ? symbol : 0};
+    if (!is_wide && kind == SLOT_INDIRECT)
+        slot->resolver = stored_addend(file, address);
     return kind != SLOT_OTHER;
 }
 
@@ -32,7 +56,7 @@ static void add_slots(struct elf_plt *plt, const struct elf_file *file,
                       const struct elf_section *section, uint64_t *budget)
 {
     SCOPED_BUFFER(bytes);
-    uint64_t count = section->size / sizeof(Elf64_Rela);
+    uint64_t count = section->size / relocation_size(file);
     struct plt_slot slot;
 
     count = count < *budget ? count : *budget;
@@ -40,14 +64,14 @@ static void add_slots(struct elf_plt *plt, const struct elf_file *file,
     for (uint64_t done = 0; done < count; done += RELOCATIONS_PER_READ) {
         uint64_t step = count - done < RELOCATIONS_PER_READ ? count - done : RELOCATIONS_PER_READ;
 
-        if (!elf_file_load(file, section->offset + done * sizeof(Elf64_Rela),
-                           step * sizeof(Elf64_Rela), &bytes))
+        if (!elf_file_load(file, section->offset + done * relocation_size(file),
+                           step * relocation_size(file), &bytes))
             return;
 
         struct reader reader = reader_of(bytes.data, bytes.size, file->big_endian);
 
         while (reader_left(&reader) && plt->slots.count < SLOT_LIMIT)
-            if (read_slot(&reader, &slot))
+            if (read_slot(file, &reader, &slot))
                 VECTOR_PUSH(&plt->slots, slot);
     }
 }
@@ -68,7 +92,7 @@ static void load(struct elf_plt *plt, const struct elf_file *file)
     if (!file->sections.count)
         add_slots(plt, file, &plt->lazy_relocations, &budget);
     VECTOR_EACH (section, &file->sections)
-        if (section->type == SHT_RELA && (section->flags & SHF_ALLOC))
+        if (section->type == (file->is_64_bit ? SHT_RELA : SHT_REL) && (section->flags & SHF_ALLOC))
             add_slots(plt, file, section, &budget);
     VECTOR_SORT(&plt->slots, compare_slots);
 }
@@ -108,17 +132,18 @@ static bool find_slot(const struct elf_plt *plt, const struct elf_file *file,
 
     return position < plt->lazy_relocations.size &&
            elf_file_read(file, plt->lazy_relocations.offset + position, bytes, sizeof(bytes)) &&
-           read_slot(&reader, slot);
+           read_slot(file, &reader, slot);
 }
 
 static bool decode_at(const struct elf_file *file, uint64_t address, struct plt_stub *stub)
 {
-    uint8_t code[PLT_STUB_LIMIT];
+    uint8_t bytes[PLT_STUB_LIMIT];
+    struct code code = {bytes, sizeof(bytes), address, file->big_endian};
     uint64_t offset;
 
     return elf_file_offset_of(file, address, &offset) &&
-           elf_file_read(file, offset, code, sizeof(code)) &&
-           plt_stub_decode(file->machine, code, address, stub);
+           elf_file_read(file, offset, bytes, sizeof(bytes)) &&
+           plt_stub_decode(file->machine, &code, stub);
 }
 
 bool elf_plt_find(struct elf_plt *plt, const struct elf_file *file, uint64_t address,
@@ -126,12 +151,13 @@ bool elf_plt_find(struct elf_plt *plt, const struct elf_file *file, uint64_t add
 {
     struct plt_stub stub;
     struct plt_slot slot;
+    unsigned alignment = plt_stub_alignment(file->machine);
 
     /* With no sections, a jump through one of the table's slots is all there is to go by. */
-    if (!file->is_64_bit || (file->sections.count && !elf_plt_contains(file, address)))
+    if (file->is_64_bit == (file->machine == EM_ARM) ||
+        (file->sections.count && !elf_plt_contains(file, address)))
         return false;
-    for (uint64_t back = address % PLT_STUB_ALIGNMENT; back < PLT_STUB_LIMIT;
-         back += PLT_STUB_ALIGNMENT) {
+    for (uint64_t back = address % alignment; back < PLT_STUB_LIMIT; back += alignment) {
         if (!decode_at(file, address - back, &stub) || back >= stub.size ||
             !(stub.has_slot || file->sections.count))
             continue;

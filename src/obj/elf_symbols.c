@@ -39,6 +39,13 @@ static size_t entry_size(const struct elf_file *file)
     return file->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
+static bool is_function(const Elf64_Sym *entry)
+{
+    unsigned type = ELF64_ST_TYPE(entry->st_info);
+
+    return type == STT_FUNC || type == STT_GNU_IFUNC;
+}
+
 static Elf64_Sym read_entry(const struct elf_file *file, struct reader *reader)
 {
     Elf64_Sym entry = {.st_name = reader_u32(reader)};
@@ -54,6 +61,8 @@ static Elf64_Sym read_entry(const struct elf_file *file, struct reader *reader)
         entry.st_value = reader_u64(reader);
         entry.st_size = reader_u64(reader);
     }
+    if (is_function(&entry))
+        entry.st_value = elf_file_code_address(file, entry.st_value);
     return entry;
 }
 
@@ -73,16 +82,15 @@ static uint64_t code_after(const struct elf_file *file, const Elf64_Sym *entry)
 static void add_entry(struct elf_symbols *table, const Elf64_Sym *entry)
 {
     unsigned type = ELF64_ST_TYPE(entry->st_info);
-    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
     bool is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL;
     uint64_t room = code_after(table->file, entry);
     uint64_t size = entry->st_size ? entry->st_size : room;
 
     if (entry->st_shndx == SHN_UNDEF || !entry->st_name || size > SIZE_LIMIT ||
-        !(is_function || (type == STT_NOTYPE && room)))
+        !(is_function(entry) || (type == STT_NOTYPE && room)))
         return;
-    table->has_local_function |= is_function && is_local;
-    table->has_sized_function |= is_function && entry->st_size;
+    table->has_local_function |= is_function(entry) && is_local;
+    table->has_sized_function |= is_function(entry) && entry->st_size;
     VECTOR_PUSH(&table->symbols, (struct symbol){
                                      .start = entry->st_value,
                                      .name = entry->st_name,

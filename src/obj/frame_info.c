@@ -137,7 +137,10 @@ static uint64_t read_pointer(const struct frame_info *info, struct reader *reade
     if (relative_to && (relative_to != POINTER_FROM_HERE ||
                         !elf_file_address_of(info->file, offset + reader_position(reader), &base)))
         reader_fail(reader);
-    return base + read_number(info, reader, encoding);
+
+    uint64_t pointer = base + read_number(info, reader, encoding);
+
+    return info->file->is_64_bit ? pointer : (uint32_t)pointer;
 }
 
 static void read_augmentation(struct frame_info *info, const char *letters, struct reader data)
@@ -252,7 +255,7 @@ static bool use_linker_table(struct frame_info *info)
     uint64_t count = read_number(info, &header, count_encoding);
 
     if (header.failed || version != 1 || table_encoding != (POINTER_FROM_TABLE | POINTER_S32) ||
-        count > ROW_LIMIT || count > segment->file_size / 8)
+        count > ROW_LIMIT || count > segment->file_size / 8 || count > info->file->size / 8)
         return false;
     info->row_count = count;
     info->table_base = segment->address;
@@ -336,8 +339,9 @@ bool frame_info_find_from(struct frame_info *info, uint64_t address, struct fram
             high = middle;
     }
     /* An empty function has the same start as the one that follows it. */
-    while (low > 1 && row_at(info, low - 2).start == row_at(info, low - 1).start)
-        low--;
+    for (size_t steps = 0; steps < SKIP_LIMIT && low > 1; steps++, low--)
+        if (row_at(info, low - 2).start != row_at(info, low - 1).start)
+            break;
     for (size_t i = low ? low - 1 : 0; i < info->row_count && i < low + SKIP_LIMIT; i++)
         if (read_entry(info, row_at(info, i).offset, entry) && entry->end > address)
             return true;

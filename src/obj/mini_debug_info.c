@@ -3,7 +3,6 @@
 #include "base/file.h"
 
 #include <lzma.h>
-#include <sys/mman.h>
 
 static const size_t PACKED_LIMIT = 8 * MIB;
 static const size_t UNPACKED_LIMIT = 32 * MIB;
@@ -39,7 +38,7 @@ struct elf_file *mini_debug_info_open(const struct elf_file *file)
         !elf_file_load(file, section->offset, section->size, &packed))
         return NULL;
 
-    SCOPED_FD fd = memfd_create("symbols", MFD_CLOEXEC);
+    SCOPED_FD fd = open_memory_file("symbols");
 
     if (fd < 0 || !unpack(&packed, fd) || failed(elf_file_open(fd_take(&fd), &symbols)))
         return NULL;

@@ -1,7 +1,8 @@
 #include "obj/packed_data.h"
 
+#include "base/file.h"
+
 #include <fcntl.h>
-#include <sys/mman.h>
 
 size_t packed_data_read(const struct packed_data *data, uint64_t *position, uint8_t *out,
                         size_t size)
@@ -19,8 +20,7 @@ size_t packed_data_read(const struct packed_data *data, uint64_t *position, uint
 int packed_data_open_store(const struct packed_data *data)
 {
     const char *directories[] = {secure_getenv("TMPDIR"), "/var/tmp", "/tmp"};
-    int fd =
-        data->unpacked_size <= STORE_IN_MEMORY_LIMIT ? memfd_create("section", MFD_CLOEXEC) : -1;
+    int fd = data->unpacked_size <= STORE_IN_MEMORY_LIMIT ? open_memory_file("section") : -1;
 
     for (size_t i = 0; fd < 0 && i < COUNT_OF(directories); i++)
         if (directories[i])

@@ -100,6 +100,22 @@ static const struct elf_section *find_header(const struct elf_file *file, const 
     return elf_file_section(file, full_name);
 }
 
+static struct section *open_range(struct section_cache *cache, const struct elf_file *file,
+                                  uint64_t offset, uint64_t size)
+{
+    struct section *section = xcalloc(1, sizeof(*section));
+
+    section->cache = cache;
+    section->id = ++cache->last_section_id;
+    section->data = (struct packed_data){file, offset, offset + size, size, &cache->limit};
+    return section;
+}
+
+struct section *section_open_file(struct section_cache *cache, const struct elf_file *file)
+{
+    return open_range(cache, file, 0, file->size < SIZE_LIMIT ? file->size : SIZE_LIMIT);
+}
+
 struct section *section_open(struct section_cache *cache, const struct elf_file *file,
                              const char *name)
 {
@@ -110,12 +126,8 @@ struct section *section_open(struct section_cache *cache, const struct elf_file 
         header->size > SIZE_LIMIT)
         return NULL;
 
-    struct section *section = xcalloc(1, sizeof(*section));
+    struct section *section = open_range(cache, file, header->offset, header->size);
 
-    section->cache = cache;
-    section->id = ++cache->last_section_id;
-    section->data = (struct packed_data){file, header->offset, header->offset + header->size,
-                                         header->size, &cache->limit};
     if ((!plain || (header->flags & SHF_COMPRESSED)) && !read_packing(section, !plain))
         section_close(TAKE(section));
     return section;

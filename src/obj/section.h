@@ -18,6 +18,8 @@ struct section;
  * Borrows the cache and the file. */
 struct section *section_open(struct section_cache *cache, const struct elf_file *file,
                              const char *name);
+/* All the bytes of the file, as if they were a section. */
+struct section *section_open_file(struct section_cache *cache, const struct elf_file *file);
 void section_close(struct section *section);
 uint64_t section_size(const struct section *section);
 size_t section_memory(const struct section *section);

@@ -125,6 +125,7 @@ static struct binary *add_binary(const struct lookup *lookup, const char *path, 
     struct binary *binary = ARENA_NEW(
         machine->arena, struct binary, .name = name_in_root(lookup, path), .fd = fd, .elf = elf,
         .arena = machine->arena, .debug_folders = machine->options->debug_folders,
+        .debug_source = machine->options->debug_source,
         .search.path = arena_strdup(machine->arena, real_path ? real_path : path));
 
     if (lookup->root->view)

@@ -13,6 +13,7 @@ void binary_deinit(struct binary *binary)
     debug_dirs_deinit(&binary->debug_dirs);
     free(binary->debug_path);
     VECTOR_FREE(&binary->symbols);
+    free(binary->earlier_symbols);
     fd_close(&binary->fd);
 }
 
@@ -31,18 +32,24 @@ static void open_debug_folders(struct binary *binary)
                         arena_printf(binary->arena, "%.*s%s", parent_length, binary->name, folder));
     }
     debug_dirs_init(&binary->debug_dirs, paths.items, paths.count);
+    binary->debug_dirs.source = binary->debug_source;
     binary->search.dirs = &binary->debug_dirs;
 }
 
 /* The separate debug file, or else the binary itself. */
-static struct elf_file *find_debug_file(struct binary *binary)
+static struct elf_file *find_debug_file(struct binary *binary, enum patience patience)
 {
+    bool is_needed = !elf_file_section(binary->elf, ".debug_info");
+
     if (!binary->has_sought_debug_file) {
         binary->has_sought_debug_file = true;
         open_debug_folders(binary);
-        if (!elf_file_section(binary->elf, ".debug_info"))
+        if (is_needed)
             binary->debug_file = debug_file_find(&binary->search, binary->elf, &binary->debug_path);
     }
+    binary->debug_dirs.patience = patience;
+    if (is_needed && !binary->debug_file)
+        binary->debug_file = debug_file_fetch(&binary->search, binary->elf, &binary->debug_path);
     return binary->debug_file ? binary->debug_file : binary->elf;
 }
 
@@ -88,7 +95,7 @@ static void read_symbols(struct binary *binary)
 
     add_table(binary, binary->elf, SHT_DYNSYM);
     if (!add_table(binary, binary->elf, SHT_SYMTAB) &&
-        !add_table(binary, find_debug_file(binary), SHT_SYMTAB)) {
+        !add_table(binary, find_debug_file(binary, ASK_NOBODY), SHT_SYMTAB)) {
         struct elf_file *mini = mini_debug_info_open(binary->elf);
 
         add_table(binary, mini, SHT_SYMTAB);
@@ -126,6 +133,17 @@ const struct binary_symbol *binary_symbols(struct binary *binary, const char *na
         high++;
     *count = high - low;
     return symbols + low;
+}
+
+bool binary_download_symbols(struct binary *binary)
+{
+    if (!binary->elf || binary->earlier_symbols || elf_file_section(binary->elf, ".symtab") ||
+        find_debug_file(binary, WAIT_FULLY) == binary->elf)
+        return false;
+    binary->earlier_symbols = TAKE(binary->symbols.items);
+    VECTOR_FREE(&binary->symbols);
+    binary->has_read_symbols = false;
+    return true;
 }
 
 const struct binary_symbol *binary_function_at(struct binary *binary, uint64_t address)
@@ -188,7 +206,7 @@ static void find_split(void *context, const char *path, dwarf_file_taker *take, 
 struct debug_types *binary_types(struct binary *binary)
 {
     if (binary->elf && !binary->has_read_types) {
-        struct elf_file *file = find_debug_file(binary);
+        struct elf_file *file = find_debug_file(binary, WAIT_FULLY);
         const char *path = binary->debug_file ? binary->debug_path : binary->search.path;
         struct elf_file *shared = debug_file_find_shared(&binary->search, file, path);
 

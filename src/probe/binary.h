@@ -21,6 +21,7 @@ struct binary {
     uint64_t start;       /* of the ELF image in the file: 0 except in an archive */
     struct arena *arena;
     const char *debug_folders;
+    struct debug_source *debug_source; /* or NULL */
     struct debug_search search;
 
     /* Each is read when it is first needed. */
@@ -29,7 +30,8 @@ struct binary {
     struct elf_file *debug_file;
     char *debug_path;
     bool has_read_symbols;
-    VECTOR(struct binary_symbol) symbols; /* by name, then by address */
+    VECTOR(struct binary_symbol) symbols;  /* by name, then by address */
+    struct binary_symbol *earlier_symbols; /* from before a download, and perhaps still in use */
     bool has_read_types;
     struct debug_types *types;
 };
@@ -40,6 +42,9 @@ void binary_deinit(struct binary *binary);
 /* The symbols of that name: a function may have several versions, or static namesakes. With a NULL
  * name, all. */
 const struct binary_symbol *binary_symbols(struct binary *binary, const char *name, size_t *count);
+/* Waits for the debug file of a stripped binary to be downloaded. Returns whether that may have
+ * brought more symbols. */
+bool binary_download_symbols(struct binary *binary);
 /* The function that covers an address, or NULL. */
 const struct binary_symbol *binary_function_at(struct binary *binary, uint64_t address);
 /* From an address as linked to an offset in the file. */

@@ -185,7 +185,13 @@ static struct error *find_result(struct machine *machine, const struct attach_po
 static struct error *attach_fentry(struct machine *machine, const struct loaded_program *loaded,
                                    size_t index)
 {
-    return link_keep(machine, bpf_raw_tracepoint_open(NULL, program_fd(loaded, index)));
+    struct error *error =
+        link_keep(machine, bpf_raw_tracepoint_open(NULL, program_fd(loaded, index)));
+
+    if (error && error->number == EOPNOTSUPP)
+        return error_hint(error, "use kprobe and kretprobe: on aarch64, fentry and fexit need "
+                                 "Linux 6.4");
+    return error;
 }
 
 const struct provider provider_fentry = {

@@ -1,4 +1,5 @@
 /* kprobe and kretprobe: any instruction of the kernel, and a function's return. */
+#include "arch/code_scan.h"
 #include "base/text.h"
 #include "probe/kernel_functions.h"
 #include "probe/link.h"
@@ -93,6 +94,9 @@ static struct error *expand_kprobe(struct probe_search *search)
 
     if (place.has_offset && search->provider->is_return)
         return error_new("Offset not allowed");
+    if (place.offset % code_alignment())
+        return error_hint(error_new("Could not add kprobe into middle of instruction"),
+                          "instructions start at multiples of %u", code_alignment());
     if (place.function && !*place.function)
         return error_new("kprobes should be attached to a function or an address");
     if (!place.function && !search->machine->options->allows_unsafe)

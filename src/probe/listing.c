@@ -50,11 +50,6 @@ static void consider_type(void *context, const char *name)
         VECTOR_PUSH(&search->names, arena_strdup(search->arena, name));
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static struct error *list_types(struct machine *machine, const char *pattern, bool is_verbose,
                                 struct buffer *out)
 {
@@ -62,7 +57,7 @@ static struct error *list_types(struct machine *machine, const char *pattern, bo
 
     TRY(kernel_types_check(machine->target.kernel));
     kernel_types_each_name(machine->target.kernel, consider_type, &search);
-    VECTOR_SORT(&search.names, compare_texts);
+    VECTOR_SORT(&search.names, text_compare);
     VECTOR_EACH (name, &search.names) {
         if (name > search.names.items && strcmp(name[0], name[-1]) == 0)
             continue;

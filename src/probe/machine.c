@@ -204,6 +204,7 @@ struct error *machine_open(struct arena *arena, const struct machine_options *op
         .kernel = kernel_types_new(arena, options->btf_path),
         .possible_cpus = (uint32_t)possible_cpus,
         .online_cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+        .register_arguments = registers_argument_count(),
         .tai_minus_boot = (int64_t)clock_difference(CLOCK_TAI, CLOCK_BOOTTIME),
         .expand = expand,
         .named_arguments = named_arguments,

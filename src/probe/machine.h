@@ -3,6 +3,7 @@
 
 #include "compile/plan.h"
 #include "ebpf/load.h"
+#include "symbol/debug_source.h"
 
 struct machine;
 
@@ -12,10 +13,11 @@ struct machine_options {
     const char *child_program; /* what -c will run, which `pid` is not running yet; or NULL */
     bool allows_unsafe;
     bool activates_usdt_by_file;
-    const char *btf_path;            /* or NULL */
-    const char *debug_folders;       /* separated by colons, or NULL */
-    const char *traceable_functions; /* a file in place of the kernel's list, or NULL */
-    const char *disabled_features;   /* separated by commas, or NULL */
+    const char *btf_path;              /* or NULL */
+    const char *debug_folders;         /* separated by colons, or NULL */
+    struct debug_source *debug_source; /* or NULL */
+    const char *traceable_functions;   /* a file in place of the kernel's list, or NULL */
+    const char *disabled_features;     /* separated by commas, or NULL */
     const struct config *config;
     struct buffer *warnings;
 };

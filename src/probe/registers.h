@@ -9,6 +9,8 @@ bool registers_find(const char *name, int32_t *offset);
 /* A register or a part of one, as the assembler names it. */
 bool registers_find_part(const char *name, int32_t *offset, uint32_t *size);
 
+/* How many words a call passes in registers, before it uses the stack. */
+unsigned registers_argument_count(void);
 /* At a function's entry, if every argument is a word. `space` is that of the stack. */
 struct argument registers_argument(struct arena *arena, unsigned number, enum address_space space);
 struct argument registers_result(struct arena *arena, enum address_space space);

@@ -76,12 +76,9 @@ bool registers_find_part(const char *name, int32_t *offset, uint32_t *size)
     return false;
 }
 
-const struct type *type_of_word(struct arena *arena, enum address_space space)
+unsigned registers_argument_count(void)
 {
-    struct type *word = type_variant(arena, type_integer(WORD, false));
-
-    word->space = space;
-    return word;
+    return COUNT_OF(ARGUMENT_REGISTERS);
 }
 
 static struct argument in_register(const struct type *type, int32_t number)

@@ -1,6 +1,7 @@
 /* uprobe and uretprobe: any instruction of a program or library, and a function's return. */
 #include "base/suggestion.h"
 #include "probe/registers.h"
+#include "probe/uprobe_profiled.h"
 #include "probe/uprobe_site.h"
 #include "symbol/demangle.h"
 
@@ -244,6 +245,8 @@ static struct error *expand_uprobe(struct probe_search *search)
     const char *name;
     SCOPED_BINARIES(binaries);
 
+    if (uprobe_is_profiled(search))
+        return uprobe_expand_profiled(search);
     if (line_mark)
         return expand_line(search, line_mark);
     TRY(parse_request(&request, &name));
@@ -255,7 +258,11 @@ static struct error *expand_uprobe(struct probe_search *search)
         else
             add_address(&request, request.place.offset);
     }
-    if (!search->points.count && binaries.list.count == 1)
+    if (binaries.list.count != 1 || !request.binary)
+        return NULL;
+    if (!search->points.count && request.place.function && binary_download_symbols(request.binary))
+        add_functions(&request);
+    if (!search->points.count)
         suggest(&request);
     return NULL;
 }
@@ -302,7 +309,8 @@ const struct provider provider_uprobe = {
     .kind = PROBE_UPROBE,
     .short_name = "u",
     .forms = "uprobe:BINARY[:cpp]:FUNCTION[+OFFSET] uprobe:BINARY:ADDRESS "
-             "uprobe:BINARY@FILE:LINE[:COLUMN]",
+             "uprobe:BINARY@FILE:LINE[:COLUMN] uprobe:BINARY:entering:OFFSET[@BUILD] "
+             "uprobe:BINARY:leaving:OFFSET[@BUILD]",
     .help = "At a function, an instruction or a source line of a program or library",
     .least_parts = 2,
     .most_parts = 3,

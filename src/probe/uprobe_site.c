@@ -22,8 +22,8 @@ static void check_boundary(struct probe_search *search, const struct binary_symb
     SCOPED_BUFFER(bytes);
 
     if (binary_read_code(site->binary, function, &bytes))
-        boundary = code_check_boundary(&(struct code){bytes.data, bytes.size, function->address},
-                                       site->address);
+        boundary = code_check_boundary(
+            &(struct code){bytes.data, bytes.size, function->address, false}, site->address);
     if (boundary == AT_BOUNDARY)
         return;
 
@@ -97,7 +97,7 @@ void uprobe_find_implementations(const struct binary *binary, const struct binar
     SCOPED_BUFFER(bytes);
 
     if (binary_read_code(binary, resolver, &bytes))
-        code_each_address_taken(&(struct code){bytes.data, bytes.size, resolver->address},
+        code_each_address_taken(&(struct code){bytes.data, bytes.size, resolver->address, false},
                                 binary_is_relocated(binary), note_choice,
                                 &(struct choices){binary, addresses});
 }

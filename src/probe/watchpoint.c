@@ -11,6 +11,13 @@ enum {
     ACCESS_EXECUTE = 4
 };
 
+/* x86 cannot watch for reads alone. */
+#ifdef __aarch64__
+static const bool WATCHES_READS_ALONE = true;
+#else
+static const bool WATCHES_READS_ALONE = false;
+#endif
+
 struct watchpoint {
     struct site site;
     uint64_t address;
@@ -27,9 +34,10 @@ static struct error *parse_mode(const char *mode, uint32_t *access)
             return error_new("watchpoint modes may not be duplicated");
         *access |= *at == 'r' ? ACCESS_READ : *at == 'w' ? ACCESS_WRITE : ACCESS_EXECUTE;
     }
-    if (*access == ACCESS_READ || (*access & ACCESS_EXECUTE && *access != ACCESS_EXECUTE))
+    if ((*access == ACCESS_READ && !WATCHES_READS_ALONE) ||
+        (*access & ACCESS_EXECUTE && *access != ACCESS_EXECUTE))
         return error_hint(error_new("invalid watchpoint mode: %s", mode),
-                          "supported modes: rw,w,x");
+                          "supported modes: %srw,w,x", WATCHES_READS_ALONE ? "r," : "");
     return NULL;
 }
 

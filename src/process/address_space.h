@@ -9,12 +9,20 @@ enum mapping_kind {
     MAPPING_UPROBES, /* the page where the kernel puts uprobes' trampolines */
 };
 
+/* Generated code that 32-bit Arm's kernel gives every process. */
+enum kernel_page {
+    PAGE_OF_PROGRAM,
+    PAGE_OF_SIGNAL_RETURNS, /* [sigpage] */
+    PAGE_OF_LEAVES,         /* [vectors] */
+};
+
 struct mapping {
     uint64_t start;
     uint64_t end;
     uint64_t bias; /* an address less its file offset */
     enum mapping_kind kind;
-    struct code_object *object; /* for MAPPING_FILE */
+    enum kernel_page kernel_page; /* for MAPPING_GENERATED */
+    struct code_object *object;   /* for MAPPING_FILE */
 
     /* The BPF sampler knows only the mappings that stacks have passed through. */
     bool is_wanted;

@@ -158,6 +158,22 @@ static void sweep(struct object_table *table)
     table->count_after_sweep = table->by_file.count;
 }
 
+void object_table_release_idle(struct object_table *table)
+{
+    SCOPED_VECTOR(uint64_t) idle = {0};
+
+    MAP_EACH (entry, &table->by_file) {
+        const struct code_object *object = entry->pointer;
+
+        if (object->references == 1 && object->last_mapped <= table->clock_at_release)
+            VECTOR_PUSH(&idle, entry->key);
+    }
+    VECTOR_EACH (key, &idle)
+        forget(table, *key);
+    table->clock_at_release = table->clock;
+    table->count_after_sweep = table->by_file.count;
+}
+
 static bool is_same_inode(int fd, const struct stat *status, const struct code_range *range)
 {
     struct statfs file_system;

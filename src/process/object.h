@@ -61,9 +61,12 @@ struct object_table {
     uint64_t clock;
     uint32_t last_number;
     size_t count_after_sweep;
+    uint64_t clock_at_release;
 };
 
 void object_table_deinit(struct object_table *table);
+/* Lets go of the objects that nobody has mapped since the last call. */
+void object_table_release_idle(struct object_table *table);
 
 /* How to reach the files of the process that mapped a range. */
 struct mapper {

@@ -17,6 +17,7 @@ struct departure {
 struct tracker {
     struct procfs procfs;
     bool follows_all;
+    bool defers_views;
     const struct object_finder *finder; /* only in a replay */
     struct tracker_listener listener;
     struct map processes; /* by pid */
@@ -45,6 +46,11 @@ struct tracker *tracker_new_for_replay(const struct object_finder *finder,
 
     tracker->finder = finder;
     return tracker;
+}
+
+void tracker_defer_views(struct tracker *tracker)
+{
+    tracker->defers_views = true;
 }
 
 static void end_image(struct tracker *tracker, struct process *process)
@@ -155,7 +161,7 @@ static bool refresh_view_from(struct tracker *tracker, struct process *process, 
         return false;
     file_view_release(process->view);
     process->view = view;
-    process->view_is_inherited = false;
+    process->view_is_inherited = process->view_is_due = false;
     process->inner_pid = status.inner_pid;
     return true;
 }
@@ -171,6 +177,28 @@ void tracker_refresh_view(struct tracker *tracker, struct process *process)
     VECTOR_EACH (thread, &threads.list)
         if (refresh_view_from(tracker, process, thread->folder))
             return;
+}
+
+/* NULL once that has ended, or runs another program. */
+static struct process *parent_of(const struct tracker *tracker, const struct process *process)
+{
+    struct process *parent = tracker_find(tracker, process->parent_pid);
+
+    return parent && parent->image == process->parent_image ? parent : NULL;
+}
+
+/* For a process that is gone: what it would have inherited, had its ancestors been looked at. */
+static void inherit_deferred_view(struct tracker *tracker, struct process *process)
+{
+    for (struct process *above = process; (above = parent_of(tracker, above));) {
+        uint32_t folder = folder_of(tracker, (struct task_id){above->pid, above->pid});
+
+        if (above->view_is_due && !refresh_view_from(tracker, above, folder))
+            continue;
+        file_view_release(process->view);
+        process->view = file_view_retain(above->view);
+        return;
+    }
 }
 
 struct map_request {
@@ -189,8 +217,11 @@ static struct code_object *get_object(struct map_request *request, const struct 
 
     if (object)
         return object;
-    if (!request->view_is_current && !refresh_view_from(tracker, process, request->folder))
+    if (!request->view_is_current && !refresh_view_from(tracker, process, request->folder)) {
         process->view_is_inherited = true;
+        if (process->view_is_due)
+            inherit_deferred_view(tracker, process);
+    }
     request->view_is_current = true;
     if (!process->view)
         process->view = file_view_at("/");
@@ -210,6 +241,13 @@ static bool is_recorded_file(const char *path)
     return (is_file(path) && !text_starts_with(path, "/memfd:")) || strcmp(path, "[vdso]") == 0;
 }
 
+static enum kernel_page kernel_page_of(const char *path)
+{
+    if (ARCH_HAS_LINK_REGISTER && strcmp(path, "[sigpage]") == 0)
+        return PAGE_OF_SIGNAL_RETURNS;
+    return ARCH_HAS_THUMB && strcmp(path, "[vectors]") == 0 ? PAGE_OF_LEAVES : PAGE_OF_PROGRAM;
+}
+
 static void add_range(void *context, const struct code_range *range)
 {
     struct map_request *request = context;
@@ -224,12 +262,14 @@ static void add_range(void *context, const struct code_range *range)
     } else if (is_file(range->path) && !request->tracker->finder) {
         mapping.object = get_object(request, range);
         mapping.bias = range->start - range->offset;
-    } else if (strcmp(range->path, "[vdso]") == 0 && range->start > UINT32_MAX) {
+    } else if (strcmp(range->path, "[vdso]") == 0 &&
+               (range->start > UINT32_MAX) == (ARCH_WORD == 8)) {
         mapping.object = object_table_vdso(&request->tracker->objects);
         mapping.bias = range->start;
     } else {
         mapping.kind =
             text_starts_with(range->path, "[uprobes") ? MAPPING_UPROBES : MAPPING_GENERATED;
+        mapping.kernel_page = kernel_page_of(range->path);
     }
     address_space_add(&request->process->space, mapping);
 }
@@ -248,7 +288,9 @@ static void read_from_proc(struct tracker *tracker, struct process *process)
             add_thread(process, thread->id, name);
         if (has_mappings)
             continue;
-        request.view_is_current = refresh_view_from(tracker, process, thread->folder);
+        process->view_is_due = tracker->defers_views;
+        request.view_is_current =
+            !tracker->defers_views && refresh_view_from(tracker, process, thread->folder);
         has_mappings = proc_read_code_ranges(thread->folder, add_range, &request) > 0;
         /* A main thread that has exited stays listed, and its exit is not reported again. */
         if (!has_mappings && threads.list.count > 1)
@@ -290,6 +332,37 @@ struct process_thread *tracker_get_thread(struct tracker *tracker, struct proces
     if (!exists)
         mark_exited(tracker, process, tid);
     return thread;
+}
+
+void tracker_each_thread(const struct tracker *tracker, thread_visitor *visit, void *context)
+{
+    MAP_EACH (process, &tracker->processes)
+        MAP_EACH (thread, &((struct process *)process->pointer)->threads)
+            visit(context, (uint32_t)thread->key, thread->pointer);
+}
+
+void tracker_each_process(const struct tracker *tracker, process_visitor *visit, void *context)
+{
+    MAP_EACH (entry, &tracker->processes)
+        visit(context, entry->pointer);
+}
+
+void tracker_each_object(const struct tracker *tracker, object_visitor *visit, void *context)
+{
+    MAP_EACH (entry, &tracker->objects.by_file)
+        visit(context, entry->pointer);
+    if (tracker->objects.vdso)
+        visit(context, tracker->objects.vdso);
+    MAP_EACH (entry, &tracker->processes)
+        VECTOR_EACH (mapping, &((struct process *)entry->pointer)->space.mappings)
+            if (mapping->object)
+                visit(context, mapping->object);
+}
+
+void tracker_release_idle(struct tracker *tracker)
+{
+    object_table_release_idle(&tracker->objects);
+    view_table_deinit(&tracker->views);
 }
 
 void tracker_resynchronise(struct tracker *tracker)
@@ -335,6 +408,9 @@ void tracker_on_fork(struct tracker *tracker, struct task_id parent, struct task
         process = add_process(tracker, child.pid);
         address_space_copy(&process->space, &from->space);
         process->view = file_view_retain(from->view);
+        process->view_is_due = from->view_is_due;
+        process->parent_pid = from->pid;
+        process->parent_image = from->image;
     }
     add_thread(process, child.tid, tracker_get_thread(tracker, from, parent.tid)->name);
 }
@@ -352,7 +428,9 @@ void tracker_on_exec(struct tracker *tracker, struct task_id task, const char *n
     add_thread(process, task.tid, name);
     process->is_starting = true;
     process->view_is_inherited = true;
-    refresh_view_from(tracker, process, folder_of(tracker, task));
+    process->view_is_due = tracker->defers_views;
+    if (!tracker->defers_views)
+        refresh_view_from(tracker, process, folder_of(tracker, task));
 }
 
 void tracker_on_rename(struct tracker *tracker, struct task_id task, const char *name)
@@ -368,7 +446,8 @@ void tracker_on_map(struct tracker *tracker, struct task_id task, const struct c
 {
     struct process *process = followed(tracker, task.pid);
 
-    if (process)
+    /* All processes outside our PID namespace have the id 0, so their mappings would be mixed. */
+    if (process && task.pid)
         add_range(&(struct map_request){tracker, process, folder_of(tracker, task), unix_ns, false},
                   range);
 }

@@ -21,6 +21,10 @@ struct process {
 
     struct file_view *view;
     bool view_is_inherited;
+    /* See `tracker_defer_views`. */
+    bool view_is_due;
+    uint32_t parent_pid;
+    uint64_t parent_image;
 
     /* For the BPF sampler: the kernel's count of its execs, as last told. */
     uint64_t exec_id;
@@ -44,6 +48,9 @@ struct tracker *tracker_new(const struct procfs *procfs, bool follows_all,
 struct tracker *tracker_new_for_replay(const struct object_finder *finder,
                                        struct tracker_listener listener);
 void tracker_free(struct tracker *tracker);
+/* Looks at a process's root and user only once it, or a descendant that is gone, maps an
+ * unknown file. Most short processes never do, and looking is much of what they cost. */
+void tracker_defer_views(struct tracker *tracker);
 
 /* Looks the process up in /proc if it is new. Never NULL: one that is gone has no mappings. */
 struct process *tracker_get(struct tracker *tracker, uint32_t pid);
@@ -51,6 +58,15 @@ struct process *tracker_get(struct tracker *tracker, uint32_t pid);
 struct process *tracker_find(const struct tracker *tracker, uint32_t pid);
 struct process_thread *tracker_get_thread(struct tracker *tracker, struct process *process,
                                           uint32_t tid);
+typedef void thread_visitor(void *context, uint32_t tid, struct process_thread *thread);
+void tracker_each_thread(const struct tracker *tracker, thread_visitor *visit, void *context);
+typedef void process_visitor(void *context, struct process *process);
+void tracker_each_process(const struct tracker *tracker, process_visitor *visit, void *context);
+/* Every object that is held or mapped, some more than once. */
+typedef void object_visitor(void *context, struct code_object *object);
+void tracker_each_object(const struct tracker *tracker, object_visitor *visit, void *context);
+/* Closes the files and roots that no process has used since the last call. */
+void tracker_release_idle(struct tracker *tracker);
 /* Looks at the process's root, user and inner pid again, if it still lives. */
 void tracker_refresh_view(struct tracker *tracker, struct process *process);
 /* Reads the mappings of every process again, after records of them were lost. */

@@ -18,6 +18,9 @@ struct stack_copy {
     size_t size;
     enum cut_reason beyond; /* what it means when a walk needs more than there is */
     uint32_t live_tid; /* if not 0: the thread to read from when a signal frame leads elsewhere */
+    /* The frames that the kernel found by frame pointer, which are not bound to one stack. */
+    const uint64_t *chain;
+    size_t chain_count;
 };
 
 /* Addresses, innermost first. */

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "profile/shown_location.h"
+#include "profile/wait_state.h"
 
 /* Where a frame's labels are in `frame_labels`, innermost first. */
 struct label_span {
@@ -63,6 +64,17 @@ static uint32_t add_label(struct builder *builder, const char *name, enum label_
     return id;
 }
 
+static enum label_style style_of_name(const char *name)
+{
+    if (name[0] != '[')
+        return LABEL_NATIVE;
+    if (strcmp(name, SLEEP_FRAME) == 0)
+        return LABEL_SLEEP;
+    if (strcmp(name, IO_WAIT_FRAME) == 0)
+        return LABEL_IO_WAIT;
+    return strcmp(name, CPU_WAIT_FRAME) == 0 ? LABEL_CPU_WAIT : LABEL_NATIVE;
+}
+
 enum label_style label_style_of(const struct profile *profile, enum frame_kind kind,
                                 const struct location *location)
 {
@@ -72,7 +84,11 @@ enum label_style label_style_of(const struct profile *profile, enum frame_kind k
         return LABEL_INLINED;
     if (kind == FRAME_JIT || kind == FRAME_INTERPRETED)
         return LABEL_GENERATED;
-    return profile->functions.items[location->function].is_unnamed ? LABEL_UNNAMED : LABEL_NATIVE;
+
+    const struct function *function = &profile->functions.items[location->function];
+    enum label_style style = style_of_name(profile_text(profile, function->name));
+
+    return function->is_unnamed && style == LABEL_NATIVE ? LABEL_UNNAMED : style;
 }
 
 static uint32_t label_of_function(struct builder *builder, uint32_t id, enum label_style style)

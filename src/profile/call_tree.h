@@ -12,8 +12,16 @@ enum label_style {
     LABEL_KERNEL,
     LABEL_GENERATED, /* by a JIT compiler, or interpreted */
     LABEL_CUT,
+    LABEL_SLEEP, /* these three end the stack of a waiting thread */
+    LABEL_IO_WAIT,
+    LABEL_CPU_WAIT,
     LABEL_STYLE_COUNT,
 };
+
+static inline bool label_is_wait(enum label_style style)
+{
+    return style >= LABEL_SLEEP && style <= LABEL_CPU_WAIT;
+}
 
 enum label_style label_style_of(const struct profile *profile, enum frame_kind kind,
                                 const struct location *location);

@@ -18,7 +18,8 @@ static const struct cut_description descriptions[CUT_REASON_COUNT] = {
     [CUT_OBJECT_UNREADABLE] = {"object-unreadable",
                                "a program or library was gone, damaged or not readable", NULL},
     [CUT_MAPPING_CHANGED] = {"mapping-changed", "code was replaced just before the sample", NULL},
-    [CUT_OTHER_STACK] = {"other-stack", "a signal handler ran on a stack of its own",
+    [CUT_OTHER_STACK] = {"other-stack",
+                         "a signal handler, or Go's runtime, ran on a stack of its own",
                          "record as root with --sampler bpf"},
     [CUT_URETPROBE] = {"uretprobe", "a return probe hides a return address",
                        "stop the tracer that placed it"},
@@ -35,6 +36,8 @@ static const struct cut_description descriptions[CUT_REASON_COUNT] = {
                         "perf record --call-graph dwarf,65528"},
     [CUT_CHAIN_LIMIT] = {"chain-limit", "the call chain is as long as the kernel allowed",
                          "raise kernel.perf_event_max_stack"},
+    [CUT_WAIT_NOT_SEEN] = {"wait-not-seen", "a wait was timed, but its stack could not be taken",
+                           "record as root with --sampler bpf"},
 };
 
 const struct cut_description *cut_reason_describe(unsigned reason)

@@ -22,6 +22,7 @@ enum cut_reason {
     CUT_OTHER_MACHINE,
     CUT_SHORT_COPY,
     CUT_CHAIN_LIMIT,
+    CUT_WAIT_NOT_SEEN,
     CUT_REASON_COUNT,
 };
 

@@ -1,6 +1,7 @@
 #include "profile/difference.h"
 
 #include "profile/breakdown.h"
+#include "profile/shown_location.h"
 
 #include <math.h>
 
@@ -12,7 +13,7 @@ struct side {
     double whole;
     double squares; /* the sum of each sample's share, squared */
     struct function_row *weights;
-    struct function_row *squared;
+    struct function_row *squared; /* NULL when all samples weigh the same */
 };
 
 static void side_deinit(struct side *side)
@@ -34,22 +35,47 @@ static struct function_row *rows_by_function(struct profile *profile, const stru
     return rows;
 }
 
-static struct side measure_side(struct profile *profile, const struct tally *tally)
+/* Of each sample's weight. */
+static double squares_of(const struct tally *tally, const struct tally_entry *entry)
 {
-    struct side side = {(double)tally_weight(tally), .weights = rows_by_function(profile, tally)};
+    return tally_sums_periods(tally) ? entry->squared_periods : (double)entry->samples;
+}
+
+/* Whether squares are in proportion to weights, as they are when all samples weigh the same. */
+static bool is_even(const struct tally *tally)
+{
+    const struct tally_entry *first = tally->entries.items;
+
+    VECTOR_EACH (entry, &tally->entries)
+        if (!tally_weight_of(tally, first) ||
+            squares_of(tally, entry) * (double)tally_weight_of(tally, first) !=
+                squares_of(tally, first) * (double)tally_weight_of(tally, entry))
+            return false;
+    return true;
+}
+
+static struct function_row *squares_by_function(struct profile *profile, const struct tally *tally,
+                                                double scale)
+{
     CLEANUP(tally_deinit) struct tally squared;
 
     tally_init(&squared, profile, (struct selection){.weighting = WEIGHT_PERIOD});
-    VECTOR_EACH (entry, &tally->entries) {
-        double square = tally_sums_periods(tally) ? entry->squared_periods : (double)entry->samples;
-
-        square /= side.whole * side.whole;
-        side.squares += square;
+    VECTOR_EACH (entry, &tally->entries)
         VECTOR_PUSH(&squared.entries,
                     (struct tally_entry){entry->stack, entry->thread,
-                                         .period = (uint64_t)(square / SQUARE_UNIT)});
-    }
-    side.squared = rows_by_function(profile, &squared);
+                                         .period = (uint64_t)(squares_of(tally, entry) * scale)});
+    return rows_by_function(profile, &squared);
+}
+
+static struct side measure_side(struct profile *profile, const struct tally *tally)
+{
+    struct side side = {(double)tally_weight(tally), .weights = rows_by_function(profile, tally)};
+
+    VECTOR_EACH (entry, &tally->entries)
+        side.squares += squares_of(tally, entry) / (side.whole * side.whole);
+    if (!is_even(tally))
+        side.squared =
+            squares_by_function(profile, tally, 1 / (side.whole * side.whole * SQUARE_UNIT));
     return side;
 }
 
@@ -57,7 +83,7 @@ static struct side measure_side(struct profile *profile, const struct tally *tal
 static struct observed_share observe(const struct side *side, uint64_t weight, uint64_t squared)
 {
     double share = (double)weight / side->whole;
-    double inside = (double)squared * SQUARE_UNIT;
+    double inside = side->squared ? (double)squared * SQUARE_UNIT : share * side->squares;
     double variance =
         inside * (1 - share) * (1 - share) + fmax(side->squares - inside, 0) * share * share;
     double samples = 1 / side->squares;
@@ -69,12 +95,14 @@ static struct observed_share observe(const struct side *side, uint64_t weight, u
 
 static struct observed_share observe_self(const struct side *side, uint32_t function)
 {
-    return observe(side, side->weights[function].self, side->squared[function].self);
+    return observe(side, side->weights[function].self,
+                   side->squared ? side->squared[function].self : 0);
 }
 
 static struct observed_share observe_total(const struct side *side, uint32_t function)
 {
-    return observe(side, side->weights[function].total, side->squared[function].total);
+    return observe(side, side->weights[function].total,
+                   side->squared ? side->squared[function].total : 0);
 }
 
 /* If nothing changed, heavy samples are as likely in the run that happened to have none. */
@@ -104,6 +132,17 @@ struct share_change difference_judge(const struct difference *difference, uint64
                                    difference->samples_after};
 
     return judge(pair_up(difference, earlier, later), difference->spread, deviations);
+}
+
+unsigned tone_of_change(struct share_change share)
+{
+    if (!is_beyond_noise(share))
+        return TONE_STEPS;
+
+    double part = fabs(change_of(share)) / fmax(share.before, share.after);
+    unsigned steps = (unsigned)fmin(ceil(part * TONE_STEPS), TONE_STEPS);
+
+    return change_of(share) > 0 ? TONE_STEPS + steps : TONE_STEPS - steps;
 }
 
 static int rank_of(const struct function_change *row)
@@ -149,8 +188,10 @@ static void judge_functions(struct difference *difference, const struct side *be
 void difference_init(struct difference *difference, struct profile *profile,
                      const struct tally *before, const struct tally *after, double least_spread)
 {
-    /* A breakdown may add functions. With this one first, both sides have rows for them all. */
-    free(rows_by_function(profile, after));
+    /* A breakdown would add these functions, and both sides must have rows for them all. */
+    for (uint32_t frame = 0; frame < profile->frames.count; frame++)
+        if (profile->frames.items[frame].kind != FRAME_CUT)
+            shown_location(profile, frame);
 
     CLEANUP(side_deinit) struct side earlier = measure_side(profile, before);
     CLEANUP(side_deinit) struct side later = measure_side(profile, after);

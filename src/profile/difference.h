@@ -26,6 +26,13 @@ static inline bool grew_beyond(struct share_change share, double limit)
     return change_of(share) > limit && is_beyond_noise(share);
 }
 
+enum {
+    TONE_STEPS = 3 /* of blue, and of red. The tone between them is for noise. */
+};
+
+/* From 0, the deepest blue, to the deepest red. */
+unsigned tone_of_change(struct share_change share);
+
 struct function_change {
     uint32_t function;
     bool is_kernel;

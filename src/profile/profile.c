@@ -18,6 +18,24 @@ void profile_init(struct profile *profile)
     VECTOR_RESIZE(&profile->threads, 1);
 }
 
+/* The indexes are built again if the copy ever needs them. */
+void profile_init_copy(struct profile *profile, const struct profile *source)
+{
+    *profile = (struct profile){.started_unix_ns = source->started_unix_ns,
+                                .duration_ns = source->duration_ns};
+    VECTOR_COPY(&profile->strings.texts, &source->strings.texts);
+    VECTOR_COPY(&profile->objects, &source->objects);
+    VECTOR_COPY(&profile->functions, &source->functions);
+    VECTOR_COPY(&profile->locations, &source->locations);
+    VECTOR_COPY(&profile->frames, &source->frames);
+    VECTOR_COPY(&profile->stacks, &source->stacks);
+    VECTOR_COPY(&profile->threads, &source->threads);
+    VECTOR_COPY(&profile->events, &source->events);
+    VECTOR_COPY(&profile->counters, &source->counters);
+    VECTOR_COPY(&profile->properties, &source->properties);
+    VECTOR_COPY(&profile->notices, &source->notices);
+}
+
 void profile_deinit(struct profile *profile)
 {
     string_table_deinit(&profile->strings);
@@ -39,6 +57,16 @@ void profile_deinit(struct profile *profile)
     row_index_deinit(&profile->frame_index);
     row_index_deinit(&profile->stack_index);
     row_index_deinit(&profile->thread_index);
+}
+
+bool is_event_of_waits(const char *name)
+{
+    return strcmp(name, "off-cpu") == 0 || strcmp(name, "wall") == 0;
+}
+
+bool event_has_waits(const struct profile *profile, struct event event)
+{
+    return is_event_of_waits(profile_text(profile, event.name));
 }
 
 uint32_t profile_string(struct profile *profile, const char *text)
@@ -78,11 +106,8 @@ uint32_t profile_unknown_function(struct profile *profile, uint32_t object)
     return intern_function(profile, "[unknown]", object, true);
 }
 
-uint32_t profile_unnamed_function(struct profile *profile, uint32_t object, uint64_t offset)
+char *profile_offset_name(const struct profile *profile, uint32_t object, uint64_t offset)
 {
-    if (!object)
-        return profile_unknown_function(profile, 0);
-
     const char *file = path_basename(profile_text(profile, profile->objects.items[object].path));
     int length = (int)strlen(file);
 
@@ -91,8 +116,15 @@ uint32_t profile_unnamed_function(struct profile *profile, uint32_t object, uint
         file++;
         length -= 2;
     }
+    return xasprintf("[%.*s+0x%" PRIx64 "]", length, file, offset);
+}
 
-    SCOPED_FREE char *name = xasprintf("[%.*s+0x%" PRIx64 "]", length, file, offset);
+uint32_t profile_unnamed_function(struct profile *profile, uint32_t object, uint64_t offset)
+{
+    if (!object)
+        return profile_unknown_function(profile, 0);
+
+    SCOPED_FREE char *name = profile_offset_name(profile, object, offset);
 
     return intern_function(profile, name, object, true);
 }
@@ -111,7 +143,15 @@ uint32_t profile_frame(struct profile *profile, struct frame frame)
 uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 {
     struct stack stack = {caller, frame};
+    uint32_t next = caller + 1;
 
+    /* Callees come after their caller, and the first mostly straight after. This spares most
+     * look-ups, each of which misses the cache. */
+    if (caller && next == profile->stacks.count)
+        VECTOR_PUSH(&profile->stacks, stack);
+    if (caller && next < profile->stacks.count && profile->stacks.items[next].caller == caller &&
+        profile->stacks.items[next].frame == frame)
+        return next;
     return INTERN_ROW(&profile->stack_index, &profile->stacks, sizeof(stack), &stack);
 }
 
@@ -177,6 +217,26 @@ void profile_add_notice(struct profile *profile, const char *text)
         if (*notice == id)
             return;
     VECTOR_PUSH(&profile->notices, id);
+}
+
+void profile_copy_facts(struct profile *profile, const struct profile *source)
+{
+    profile->started_unix_ns = source->started_unix_ns;
+    profile->duration_ns = source->duration_ns;
+    VECTOR_EACH (event, &source->events) {
+        uint32_t name = profile_string(profile, profile_text(source, event->name));
+        uint32_t unit = profile_string(profile, profile_text(source, event->unit));
+
+        VECTOR_PUSH(&profile->events,
+                    (struct event){.name = name, .unit = unit, .lost = event->lost});
+    }
+    VECTOR_EACH (counter, &source->counters)
+        profile_set_counter(profile, profile_text(source, counter->name), counter->value);
+    VECTOR_EACH (property, &source->properties)
+        profile_set_property(profile, profile_text(source, property->name),
+                             profile_text(source, property->value));
+    VECTOR_EACH (notice, &source->notices)
+        profile_add_notice(profile, profile_text(source, *notice));
 }
 
 void profile_add_noticef(struct profile *profile, const char *format, ...)

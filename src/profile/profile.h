@@ -78,7 +78,7 @@ struct thread {
 
 struct event {
     uint32_t name;
-    uint32_t unit; /* of its periods: "nanoseconds" or "events" */
+    uint32_t unit; /* of its periods: "nanoseconds", "microseconds" or "events" */
     uint64_t lost; /* samples that were taken and could not be kept */
     /* For imports; not stored. */
     uint32_t is_weighed; /* its periods are what matters, even when they are all the same */
@@ -125,6 +125,7 @@ struct profile {
     VECTOR(uint32_t) notices; /* sentences on anything else that was lost or withheld */
     uint64_t started_unix_ns;
     uint64_t duration_ns;
+    uint64_t streamed_weight; /* the periods that agents sent, to bound their sum; not stored */
 
     /* What is new since the consumer, such as a recording, last emptied these two. */
     VECTOR(struct sample) new_samples;
@@ -139,12 +140,19 @@ struct profile {
 };
 
 void profile_init(struct profile *profile);
+/* A copy that may be added to. It borrows the text of the strings, so `source` must outlive it, but
+ * may go on growing. */
+void profile_init_copy(struct profile *profile, const struct profile *source);
 void profile_deinit(struct profile *profile);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {
     return string_table_text(&profile->strings, string);
 }
+
+/* Whether it is the one event of `--mode off-cpu` or `--mode wall`. */
+bool is_event_of_waits(const char *name);
+bool event_has_waits(const struct profile *profile, struct event event);
 
 /* Each returns the id of the row with this key, adding it if it is new. */
 uint32_t profile_string(struct profile *profile, const char *text);
@@ -163,9 +171,15 @@ uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 uint32_t profile_thread(struct profile *profile, uint32_t pid, uint32_t tid, const char *name);
 uint32_t profile_event(struct profile *profile, const char *name, const char *unit);
 
+/* "[OBJECT+0xOFFSET]", for the caller to free. */
+char *profile_offset_name(const struct profile *profile, uint32_t object, uint64_t offset);
+
 void profile_name_frame(struct profile *profile, uint32_t frame, uint32_t location);
 void profile_set_counter(struct profile *profile, const char *name, uint64_t value);
 void profile_set_property(struct profile *profile, const char *name, const char *value);
+/* Gives a profile that has no events yet those of `source`, with its counters, properties, notices
+ * and times. */
+void profile_copy_facts(struct profile *profile, const struct profile *source);
 /* A repeated notice is kept once. */
 void profile_add_notice(struct profile *profile, const char *text);
 void profile_add_noticef(struct profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -248,6 +248,16 @@ struct error *recording_writer_commit(struct recording_writer *writer, struct pr
     return NULL;
 }
 
+bool recording_writer_is_flushed(const struct recording_writer *writer)
+{
+    return writer->deferred_commits == 0;
+}
+
+struct error *recording_writer_publish(struct recording_writer *writer)
+{
+    return staged_file_publish(&writer->output);
+}
+
 static struct error *send_to_stream(struct recording_writer *writer)
 {
     uint8_t piece[16 * KIB];

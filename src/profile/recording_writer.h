@@ -26,6 +26,11 @@ struct error *recording_writer_open(const struct recording_options *options,
 struct error *recording_writer_commit(struct recording_writer *writer,
                                       struct profile *profile) MUST_CHECK;
 
+/* False while a reader holds the last commit back. */
+bool recording_writer_is_flushed(const struct recording_writer *writer);
+/* Ends `only_when_finished`: the file takes its place now, and may go on growing. */
+struct error *recording_writer_publish(struct recording_writer *writer) MUST_CHECK;
+
 /* Commits, and marks the recording as complete. */
 struct error *recording_writer_finish(struct recording_writer *writer, struct profile *profile,
                                       uint64_t *file_size) MUST_CHECK;

@@ -9,7 +9,6 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -121,5 +120,5 @@ int open_scratch_file(void)
     const char *folder = secure_getenv("TMPDIR");
     int fd = open(folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 
-    return fd >= 0 ? fd : memfd_create("hotline", MFD_CLOEXEC);
+    return fd >= 0 ? fd : open_memory_file("hotline");
 }

@@ -1,5 +1,7 @@
 #include "profile/tally.h"
 
+#include "base/clock.h"
+
 #include <stdio.h>
 
 void tally_init(struct tally *tally, const struct profile *profile, struct selection selection)
@@ -25,7 +27,7 @@ bool thread_matches(const struct profile *profile, const struct thread *thread,
            strcmp(name_or_id, profile_text(profile, thread->name)) == 0;
 }
 
-static void catch_up_with_profile(struct tally *tally)
+void tally_catch_up(struct tally *tally)
 {
     const struct profile *profile = tally->profile;
     const char *filter = tally->selection.thread;
@@ -62,7 +64,7 @@ struct error *tally_add(void *context, const struct sample *samples, size_t coun
     struct tally *tally = context;
     const struct selection *selection = &tally->selection;
 
-    catch_up_with_profile(tally);
+    tally_catch_up(tally);
     for (size_t i = 0; i < count; i++) {
         const struct sample *sample = &samples[i];
 
@@ -83,14 +85,30 @@ struct event tally_event(const struct tally *tally)
 {
     uint32_t event = tally->selection.event;
 
-    return event < tally->profile->events.count ? tally->profile->events.items[event]
-                                                : (struct event){0};
+    struct event found = {0};
+
+    if (event < tally->profile->events.count)
+        found = tally->profile->events.items[event];
+    found.is_weighed |= event_has_waits(tally->profile, found);
+    return found;
 }
 
 const char *tally_unit(const struct tally *tally)
 {
     return tally_sums_periods(tally) ? profile_text(tally->profile, tally_event(tally).unit)
                                      : "samples";
+}
+
+bool tally_times_waits(const struct tally *tally)
+{
+    return event_has_waits(tally->profile, tally_event(tally)) && tally_sums_periods(tally);
+}
+
+uint64_t tally_unit_ns(const struct tally *tally)
+{
+    const char *unit = profile_text(tally->profile, tally_event(tally).unit);
+
+    return strcmp(unit, "microseconds") == 0 ? NS_PER_US : strcmp(unit, "nanoseconds") == 0;
 }
 
 uint64_t tally_samples_of_event(const struct tally *tally, size_t event)

@@ -46,6 +46,9 @@ void tally_deinit(struct tally *tally);
 /* A `sample_sink`, whose context is the tally. Fails when the periods add up to over 63 bits. */
 struct error *tally_add(void *context, const struct sample *samples, size_t count) MUST_CHECK;
 
+/* Takes in the profile's new threads and events, as `tally_add` does. */
+void tally_catch_up(struct tally *tally);
+
 bool thread_matches(const struct profile *profile, const struct thread *thread,
                     const char *name_or_id);
 
@@ -75,6 +78,10 @@ static inline uint64_t tally_weight(const struct tally *tally)
 
 /* Of the weights: "samples", or the event's own. */
 const char *tally_unit(const struct tally *tally);
+/* Whether its weights are the microseconds of `--mode off-cpu` or `--mode wall`. */
+bool tally_times_waits(const struct tally *tally);
+/* How long the unit of the event's periods is, or 0 if they are not times. */
+uint64_t tally_unit_ns(const struct tally *tally);
 /* The selected event, or an empty one when the profile has none. */
 struct event tally_event(const struct tally *tally);
 uint64_t tally_samples_of_event(const struct tally *tally, size_t event);

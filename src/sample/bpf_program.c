@@ -1,5 +1,7 @@
 #include "sample/bpf_program.h"
 
+#include "obj/embedded.h"
+#include "sample/bpf_waits.h"
 #include "sys/host.h"
 #include "unwind/cache.h"
 
@@ -13,6 +15,8 @@ extern const char sampler_bpf_end[];
 
 struct error *bpf_program_check(void)
 {
+    if (ARCH_WORD != 8)
+        return error_hint(error_new("the BPF sampler needs a 64-bit machine"), "--sampler perf");
     if (!host_may_load_bpf())
         return error_hint(error_new("only root may load BPF programs, and you are %s",
                                     geteuid() ? "not root" : "root only inside a container"),
@@ -56,6 +60,7 @@ static bool configure(const struct bpf_program_needs *needs, struct loaded_progr
     bpf_program__set_autoload(program_named(program, "hotline_tracepoint"), needs->tracepoints);
     bpf_program__set_autoload(program_named(program, "hotline_fork"),
                               needs->settings.tasks == SAMPLE_MEMBERS);
+    bpf_waits_configure(program->object, needs->waits);
     bpf_map__set_value_size(map_named(program, "tables_map"), (uint32_t)program->tables_size);
     bpf_map__set_max_entries(map_named(program, "scratch_map"),
                              (uint32_t)needs->settings.slot_count);
@@ -68,11 +73,12 @@ struct error *bpf_program_load(const struct bpf_program_needs *needs,
                                struct loaded_program *program)
 {
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "hotline");
+    SCOPED_BUFFER(storage);
+    struct embedded_object image = embedded_object_unpack(sampler_bpf, sampler_bpf_end, &storage);
 
     if (!getenv("HOTLINE_BPF_LOG"))
         libbpf_set_print(NULL);
-    program->object =
-        bpf_object__open_mem(sampler_bpf, (size_t)(sampler_bpf_end - sampler_bpf), &options);
+    program->object = bpf_object__open_mem(image.data, image.size, &options);
     if (!program->object || !configure(needs, program) || bpf_object__load(program->object) != 0)
         return error_hint(error_system(errno, "the kernel refused the BPF sampler, which needs "
                                               "Linux 6.0 or later"),

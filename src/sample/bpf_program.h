@@ -8,6 +8,7 @@ struct bpf_program_needs {
     struct bpf_settings settings;
     bool overflows;
     bool tracepoints;
+    bool waits;
 };
 
 /* Descriptors belong to `object`, and are negative for programs that were not needed. */

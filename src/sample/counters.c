@@ -32,6 +32,10 @@ static void open_in_scope(struct session *session, struct perf_scope scope)
 
 void counters_open(struct session *session, int tid)
 {
+    /* They would slow each switch by more than timing it does, or keep the processor's few counters
+     * from everyone else for good. */
+    if (session->request.mode != MODE_CPU || session->request.is_lasting)
+        return;
     if (tid >= 0) {
         open_in_scope(session, session_scope(session, tid, -1));
         return;
@@ -57,7 +61,7 @@ void counters_read(struct session *session, struct counter_total totals[COUNTER_
         totals[event->index].name = KINDS[event->index].name;
         totals[event->index].value += count.value;
     }
-    if (!session->sees_kernel)
+    if (session->records_switches)
         totals[COUNTER_SWITCHES] =
             (struct counter_total){KINDS[COUNTER_SWITCHES].name, session->switches};
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "sample/history.h"
+#include "sys/perf_features.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -21,24 +22,35 @@ enum {
     BUSY_WAIT_MS = 4,
     /* The same after history that was only of processes outside the target. */
     STRANGERS_WAIT_MS = 20,
+    /* And for a lasting request. Most short processes are over by then, and their files are opened
+     * as their parents see them. */
+    LASTING_WAIT_MS = 80,
+    LOOKING_WAIT_MS = 10,
     RECENT_SAMPLES = 256,
     PRIORITY = -10,
 };
 
 /* Beyond this the rings are left to overflow, which the kernel counts. */
 static const size_t BATCH_LIMIT = 16 * MIB;
+static const size_t FRUGAL_BATCH_LIMIT = MIB;
+/* That limit is less than the rings hold, so they are emptied by slices of time. */
+static const uint64_t FRUGAL_SLICE_NS = 8 * NS_PER_MS;
 
 struct drain {
     struct session *session;
     const struct backend *backend;
-    int64_t clock_offset_ns;
     int ready_fd;
     int stop_fd;
     pthread_t thread;
     bool is_running;
 
     pthread_mutex_t lock; /* over what follows */
-    struct batch batch;
+    int64_t clock_offset_ns;
+    uint64_t clock_measured_ns;
+    uint64_t drained_ns; /* the rings hold nothing older */
+    bool is_behind;
+    struct record_batch batch;
+    bool has_history; /* in the batch */
     struct buffer scratch;
     /* How many of the latest samples the kernel could walk, and could not. */
     size_t walked;
@@ -58,9 +70,15 @@ static void count_other(struct session *session, const struct perf_event_header 
         session->switches++;
 }
 
-static void keep_sample(struct drain *drain, const struct record *record)
+static void keep_sample(struct drain *drain, const struct perf_event_header *header,
+                        struct record *record)
 {
+    /* The kernel writes it after every other field that we ask for. */
+    if (record->type == RECORD_SAMPLE && drain->session->request.notes_cgroups)
+        record->sample.cgroup = perf_record_last_word(header);
     VECTOR_PUSH(&drain->batch.records, *record);
+    if (record->type != RECORD_SAMPLE)
+        return;
     drain->walked += !record->sample.needs_walk;
     drain->unwalked += record->sample.needs_walk;
     if (drain->walked + drain->unwalked > RECENT_SAMPLES) {
@@ -85,7 +103,7 @@ static void drain_samples(struct drain *drain, struct cpu_rings *rings, uint64_t
         else if (record.time_ns >= until_ns)
             break;
         else if (drain->backend->decode(drain->session, rings->cpu, &body, &drain->batch, &record))
-            keep_sample(drain, &record);
+            keep_sample(drain, header, &record);
         ring->position += header->size;
         perf_ring_release(ring);
     }
@@ -120,15 +138,34 @@ static void drain_history(struct drain *drain, struct perf_ring *ring, uint64_t 
 
         if (record.time_ns >= until_ns)
             break;
-        if (history_decode(header, &drain->batch, &record) && !is_of_stranger(drain, &record)) {
+        if (header->type == PERF_RECORD_LOST && drain->session->request.mode != MODE_CPU)
+            count_other(drain->session, header);
+        if (history_decode_switch(header, &record)) {
             VECTOR_PUSH(&drain->batch.records, record);
             wait_at_most(wait_ms, BUSY_WAIT_MS);
+        } else if (history_decode(header, &drain->batch, &record) &&
+                   !is_of_stranger(drain, &record)) {
+            VECTOR_PUSH(&drain->batch.records, record);
+            drain->has_history = true;
+            wait_at_most(wait_ms,
+                         drain->session->request.is_lasting ? LASTING_WAIT_MS : BUSY_WAIT_MS);
         } else {
             drain->batch.bytes.size = bytes_before;
             wait_at_most(wait_ms, STRANGERS_WAIT_MS);
         }
     }
     perf_ring_release(ring);
+}
+
+static bool may_fill_batch(struct drain *drain)
+{
+    size_t size = record_batch_size(&drain->batch);
+
+    VECTOR_EACH (rings, &drain->session->rings) {
+        perf_ring_refresh(&rings->samples);
+        size += rings->samples.end - rings->samples.position;
+    }
+    return size > FRUGAL_BATCH_LIMIT;
 }
 
 /* Whatever caused a record from before `now` was written before `now`, on whichever CPU. So a batch
@@ -139,16 +176,38 @@ static int drain_all(struct drain *drain)
     bool is_relaxed = drain->session->request.is_polled || drain->walked > 16 * drain->unwalked;
     int wait_ms = is_relaxed ? RELAXED_WAIT_MS : QUIET_WAIT_MS;
 
-    VECTOR_EACH (rings, &drain->session->rings) {
-        drain_samples(drain, rings, now);
-        drain_history(drain, &rings->history, now, &wait_ms);
+    if (drain->session->clock_drifts && now - drain->clock_measured_ns >= NS_PER_SECOND) {
+        perf_measure_clock(&drain->clock_offset_ns);
+        drain->clock_measured_ns = now;
     }
-    return wait_ms;
+    do {
+        bool is_sliced = drain->session->request.is_frugal && may_fill_batch(drain);
+
+        drain->drained_ns = is_sliced && drain->drained_ns + FRUGAL_SLICE_NS < now
+                                ? drain->drained_ns + FRUGAL_SLICE_NS
+                                : now;
+        VECTOR_EACH (rings, &drain->session->rings) {
+            drain_samples(drain, rings, drain->drained_ns);
+            drain_history(drain, &rings->history, drain->drained_ns, &wait_ms);
+        }
+        drain->is_behind = drain->drained_ns < now;
+    } while (drain->is_behind && record_batch_size(&drain->batch) < FRUGAL_BATCH_LIMIT);
+    return drain->is_behind ? BUSY_WAIT_MS : wait_ms;
+}
+
+static bool should_wake_owner(const struct drain *drain)
+{
+    if (drain->session->misses_wait_stacks)
+        return true;
+    if (!drain->session->request.is_frugal)
+        return drain->batch.records.count > 0;
+    return drain->has_history || record_batch_size(&drain->batch) > FRUGAL_BATCH_LIMIT / 4;
 }
 
 static void *run(void *context)
 {
     struct drain *drain = context;
+    size_t limit = drain->session->request.is_frugal ? FRUGAL_BATCH_LIMIT : BATCH_LIMIT;
     SCOPED_VECTOR(struct pollfd) fds = {0};
 
     /* Only root may, and then a busy machine does not starve us. */
@@ -162,14 +221,18 @@ static void *run(void *context)
     VECTOR_EACH (rings, &drain->session->rings)
         VECTOR_PUSH(&fds, (struct pollfd){rings->history.fd, POLLIN, 0});
     for (int wait_ms = QUIET_WAIT_MS; !fds.items[0].revents;) {
-        poll(fds.items, wait_ms < QUIET_WAIT_MS ? count_without_history : fds.count, wait_ms);
-        pthread_mutex_lock(&drain->lock);
-        wait_ms = batch_size(&drain->batch) < BATCH_LIMIT ? drain_all(drain) : BUSY_WAIT_MS;
+        size_t count = wait_ms < QUIET_WAIT_MS ? count_without_history : fds.count;
 
-        bool has_records = drain->batch.records.count > 0;
+        if (drain->session->misses_wait_stacks)
+            wait_at_most(&wait_ms, LOOKING_WAIT_MS);
+        poll(fds.items, count, wait_ms);
+        pthread_mutex_lock(&drain->lock);
+        wait_ms = record_batch_size(&drain->batch) < limit ? drain_all(drain) : BUSY_WAIT_MS;
+
+        bool is_ready = should_wake_owner(drain);
 
         pthread_mutex_unlock(&drain->lock);
-        if (has_records)
+        if (is_ready)
             eventfd_write(drain->ready_fd, 1);
     }
     return NULL;
@@ -183,7 +246,8 @@ struct error *drain_start(struct session *session, const struct backend *backend
     *started = drain;
     drain->session = session;
     drain->backend = backend;
-    drain->clock_offset_ns = host_clock_offset_ns();
+    drain->drained_ns = clock_now(CLOCK_MONOTONIC);
+    drain->clock_offset_ns = session->clock_offset_ns;
     drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop_fd = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&drain->lock, NULL);
@@ -201,9 +265,9 @@ int drain_fd(const struct drain *drain)
     return drain->ready_fd;
 }
 
-void drain_take(struct drain *drain, bool up_to_now, struct batch *batch)
+bool drain_take(struct drain *drain, bool up_to_now, struct record_batch *batch)
 {
-    struct batch used = *batch;
+    struct record_batch used = *batch;
     eventfd_t unused;
 
     used.records.count = used.bytes.size = 0;
@@ -213,8 +277,23 @@ void drain_take(struct drain *drain, bool up_to_now, struct batch *batch)
         drain_all(drain);
     *batch = drain->batch;
     drain->batch = used;
+    drain->has_history = false;
+
+    bool is_up_to_date = !drain->is_behind;
+
     pthread_mutex_unlock(&drain->lock);
-    batch_sort(batch);
+    record_batch_sort(batch);
+    return is_up_to_date;
+}
+
+void drain_hold(struct drain *drain)
+{
+    pthread_mutex_lock(&drain->lock);
+}
+
+void drain_release(struct drain *drain)
+{
+    pthread_mutex_unlock(&drain->lock);
 }
 
 void drain_free(struct drain *drain)
@@ -226,7 +305,7 @@ void drain_free(struct drain *drain)
         pthread_join(drain->thread, NULL);
     }
     pthread_mutex_destroy(&drain->lock);
-    batch_deinit(&drain->batch);
+    record_batch_deinit(&drain->batch);
     buffer_deinit(&drain->scratch);
     fd_close(&drain->ready_fd);
     fd_close(&drain->stop_fd);

@@ -11,6 +11,10 @@ struct error *drain_start(struct session *session, const struct backend *backend
 /* Readable when there is a batch to take. */
 int drain_fd(const struct drain *drain);
 /* Replaces `batch`, whose memory is used again, with all that has come. It holds every record
- * before some moment and none after. With `up_to_now`, that moment is now. */
-void drain_take(struct drain *drain, bool up_to_now, struct batch *batch);
+ * before some moment and none after. With `up_to_now`, that moment is now, unless the batch of
+ * a frugal request filled up first; it then returns false. */
+bool drain_take(struct drain *drain, bool up_to_now, struct record_batch *batch);
+/* Keeps the thread away from the backend's state, between these two calls. */
+void drain_hold(struct drain *drain);
+void drain_release(struct drain *drain);
 void drain_free(struct drain *drain);

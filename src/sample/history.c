@@ -33,13 +33,21 @@ struct perf_event_attr history_attributes(void)
 
 uint64_t history_time(const struct perf_event_header *header)
 {
-    struct reader body = perf_record_body(header);
-
-    reader_seek(&body, reader_left(&body) - sizeof(uint64_t));
-    return reader_u64(&body);
+    return perf_record_last_word(header);
 }
 
-static void decode_map(struct reader *body, struct batch *batch, struct record *record)
+static void decode_file(struct reader *body, struct code_range *range)
+{
+    uint32_t device_major = reader_u32(body);
+    uint32_t device_minor = reader_u32(body); /* musl's makedev evaluates its arguments twice */
+
+    range->device = makedev(device_major, device_minor);
+    range->inode = reader_u64(body);
+    range->generation = reader_u64(body);
+    reader_u64(body); /* protection and flags */
+}
+
+static void decode_map(struct reader *body, struct record_batch *batch, struct record *record)
 {
     struct code_range *range = &record->map.range;
 
@@ -48,26 +56,33 @@ static void decode_map(struct reader *body, struct batch *batch, struct record *
     range->start = reader_u64(body);
     range->end = range->start + reader_u64(body);
     range->offset = reader_u64(body);
-
-    uint32_t device_major = reader_u32(body);
-
-    range->device = makedev(device_major, reader_u32(body));
-    range->inode = reader_u64(body);
-    range->generation = reader_u64(body);
-    reader_u64(body); /* protection and flags */
+    if (!record->map.lacks_inode)
+        decode_file(body, range);
 
     const char *path = reader_string(body);
 
-    record->map.path = batch_store(batch, path, strlen(path) + 1);
+    record->map.path = record_batch_store(batch, path, strlen(path) + 1);
 }
 
-bool history_decode(const struct perf_event_header *header, struct batch *batch,
+static void decode_cgroup(struct reader *body, struct record_batch *batch, struct record *record)
+{
+    record->type = RECORD_CGROUP;
+    record->cgroup.id = reader_u64(body);
+
+    const char *path = reader_string(body);
+
+    record->cgroup.path = record_batch_store(batch, path, strlen(path) + 1);
+}
+
+bool history_decode(const struct perf_event_header *header, struct record_batch *batch,
                     struct record *record)
 {
     struct reader body = perf_record_body(header);
 
     switch (header->type) {
+    case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
+        record->map.lacks_inode = header->type == PERF_RECORD_MMAP;
         decode_map(&body, batch, record);
         return true;
     case PERF_RECORD_COMM:
@@ -83,6 +98,9 @@ bool history_decode(const struct perf_event_header *header, struct batch *batch,
         record->task.tid = reader_u32(&body);
         record->parent.tid = reader_u32(&body);
         return true;
+    case PERF_RECORD_CGROUP:
+        decode_cgroup(&body, batch, record);
+        return true;
     case PERF_RECORD_LOST:
         record->type = RECORD_HISTORY_LOST;
         return true;
@@ -91,21 +109,44 @@ bool history_decode(const struct perf_event_header *header, struct batch *batch,
     }
 }
 
-static void apply_map(struct tracker *tracker, const struct batch *batch,
+bool history_decode_switch(const struct perf_event_header *header, struct record *record)
+{
+    struct reader body = perf_record_body(header);
+
+    if (header->type == PERF_RECORD_SWITCH_CPU_WIDE)
+        reader_u64(&body); /* the other task */
+    else if (header->type != PERF_RECORD_SWITCH)
+        return false;
+    record->type = RECORD_SWITCH;
+    record->task = perf_record_read_task(&body);
+    record->wait.state = WAIT_NONE;
+    if (header->misc & PERF_RECORD_MISC_SWITCH_OUT)
+        record->wait.state =
+            header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? WAIT_CPU : WAIT_SLEEP;
+    return true;
+}
+
+static void apply_map(struct tracker *tracker, const struct record_batch *batch,
                       const struct record *record)
 {
     struct code_range range = record->map.range;
     uint64_t age_ns = clock_now(CLOCK_MONOTONIC) - record->time_ns;
 
-    range.path = batch_bytes(batch, record->map.path);
+    range.path = record_batch_bytes(batch, record->map.path);
+    if (record->map.lacks_inode)
+        proc_find_mapped_inode(record->task.tid, &range);
     tracker_on_map(tracker, record->task, &range,
                    clock_now(CLOCK_REALTIME) - age_ns + FILE_TIME_SLACK_NS);
 }
 
-void history_apply(struct tracker *tracker, const struct batch *batch, const struct record *record)
+void history_apply(struct tracker *tracker, const struct record_batch *batch,
+                   const struct record *record)
 {
     switch (record->type) {
     case RECORD_SAMPLE:
+    case RECORD_WAIT:
+    case RECORD_SWITCH:
+    case RECORD_CGROUP:
         break;
     case RECORD_MAP:
         apply_map(tracker, batch, record);

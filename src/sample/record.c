@@ -1,6 +1,16 @@
 #include "sample/record.h"
 
-void batch_deinit(struct batch *batch)
+void thread_states_deinit(struct thread_states *states)
+{
+    VECTOR_FREE(&states->list);
+}
+
+void task_ids_deinit(struct task_ids *ids)
+{
+    VECTOR_FREE(&ids->list);
+}
+
+void record_batch_deinit(struct record_batch *batch)
 {
     VECTOR_FREE(&batch->records);
     buffer_deinit(&batch->bytes);
@@ -15,7 +25,7 @@ static int compare_records(const void *a, const void *b)
                                              : COMPARE(first->order, second->order);
 }
 
-void batch_sort(struct batch *batch)
+void record_batch_sort(struct record_batch *batch)
 {
     bool is_sorted = true;
 
@@ -29,12 +39,12 @@ void batch_sort(struct batch *batch)
         VECTOR_SORT(&batch->records, compare_records);
 }
 
-size_t batch_size(const struct batch *batch)
+size_t record_batch_size(const struct record_batch *batch)
 {
     return batch->bytes.size + batch->records.count * sizeof(struct record);
 }
 
-struct span batch_store(struct batch *batch, const void *data, size_t size)
+struct span record_batch_store(struct record_batch *batch, const void *data, size_t size)
 {
     const uint64_t padding = 0;
     struct span span = {(uint32_t)batch->bytes.size, (uint32_t)size};

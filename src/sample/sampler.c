@@ -1,16 +1,22 @@
 #include "sample/sampler.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "sample/drain.h"
+#include "sample/target_threads.h"
 #include "sys/cgroup.h"
+#include "sys/perf_features.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
-    ATTACH_TRIES = 8
+    ATTACH_TRIES = 8,
+    STACK_RATION = 400
 };
+
+static const uint64_t RATION_NS = 100 * NS_PER_MS;
 
 struct sampler {
     struct session session;
@@ -19,9 +25,21 @@ struct sampler {
     char *why_not_bpf;
     bool may_miss_threads;
     bool lacks_counters;
+    bool is_sampling;
+    /* The perf sampler's ration of stacks for waits. */
+    uint64_t ration_ns; /* when the present one began */
+    size_t ration_used;
+    uint64_t withheld_ns;  /* when one last ran out; 0 for never */
+    size_t waiting_events; /* the session's last, which are for a new rate */
 };
 
-static bool may_sample_kernel(void)
+const char *const sampler_names[] = {
+    [SAMPLER_AUTO] = "auto", [SAMPLER_BPF] = "bpf", [SAMPLER_PERF] = "perf", NULL};
+
+const char *const mode_names[] = {
+    [MODE_CPU] = "cpu", [MODE_OFF_CPU] = "off-cpu", [MODE_WALL] = "wall", NULL};
+
+bool sampler_may_see_kernel(void)
 {
     struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
     SCOPED_FD fd = perf_event_open(&attributes, (struct perf_scope){.cpu = -1});
@@ -50,6 +68,7 @@ static struct error *follow_threads(struct sampler *sampler, const struct proc_t
 
     /* Files that are needed for stacks and names come first. */
     sampler->lacks_counters =
+        session->request.mode == MODE_CPU &&
         threads->list.count * COUNTER_COUNT > (size_t)sysconf(_SC_OPEN_MAX) / 2;
     VECTOR_EACH (thread, &threads->list) {
         if (!sampler->backend->follow || sampler->backend->follow(session, (int)thread->id))
@@ -140,9 +159,15 @@ struct error *sampler_open(const struct sample_request *request, const struct pr
     struct session *session = &sampler->session;
 
     session->request = *request;
+    if (request->mode == MODE_OFF_CPU)
+        session->request.event_count = 0;
     session->procfs = *procfs;
     session->cgroup_fd = -1;
-    session->sees_kernel = may_sample_kernel();
+    session->sees_kernel = sampler_may_see_kernel();
+    session->records_switches = !session->sees_kernel && perf_has_feature(FEATURE_SWITCH_RECORDS);
+    session->clock_offset_ns = host_clock_offset_ns();
+    session->clock_drifts =
+        !perf_has_feature(FEATURE_OWN_CLOCK) && perf_measure_clock(&session->clock_offset_ns);
     host_list_cpus(&session->cpus);
 
     struct error *error = check_events(session);
@@ -182,7 +207,10 @@ struct sampler_facts sampler_describe(const struct sampler *sampler)
         .may_miss_threads = sampler->may_miss_threads,
         .lacks_counters = sampler->lacks_counters,
         .follows_tasks = is_perf && target_is_family(&session->request.target),
+        .lacks_user_stacks = session->lacks_user_stacks,
         .copies_one_stack = is_perf,
+        .times_waits = sampler->backend->read_waits != NULL,
+        .python = is_perf ? (struct python_connector){0} : session->python,
         .tables = session->tables,
         .row_capacity = session->row_capacity,
     };
@@ -194,6 +222,7 @@ static void set_sampling(struct sampler *sampler, bool is_on)
     bool waits_for_exec =
         is_on && session->request.target.kind == TARGET_COMMAND && !session->request.starts_late;
 
+    sampler->is_sampling = is_on;
     if (sampler->backend->set_sampling)
         sampler->backend->set_sampling(session, is_on);
     VECTOR_EACH (event, &session->events) {
@@ -210,9 +239,131 @@ void sampler_start(struct sampler *sampler)
     set_sampling(sampler, true);
 }
 
+void sampler_list_threads(const struct sampler *sampler, const struct tracker *tracker,
+                          struct task_ids *threads)
+{
+    target_list_threads(&sampler->session, tracker, threads);
+}
+
+void sampler_start_waits(struct sampler *sampler, const struct task_ids *threads, uint64_t since_ns)
+{
+    if (sampler->backend->begin_waits)
+        sampler->backend->begin_waits(&sampler->session, threads, since_ns);
+    sampler_start(sampler);
+}
+
+void sampler_read_waits(struct sampler *sampler, struct thread_states *states)
+{
+    if (sampler->backend->read_waits)
+        sampler->backend->read_waits(&sampler->session, states);
+}
+
+static void switch_wait_stacks(const struct sampler *sampler, bool is_on)
+{
+    VECTOR_EACH (event, &sampler->session.events)
+        if (event->role == ROLE_SAMPLING && event->index == WAIT_EVENT)
+            ioctl(event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void sampler_ration_stacks(struct sampler *sampler, size_t taken)
+{
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    bool was_on = sampler->ration_used < STACK_RATION;
+
+    if (sampler->backend->thinned_ns || !sampler->is_sampling)
+        return;
+    sampler->ration_used += taken;
+    if (now - sampler->ration_ns >= RATION_NS) {
+        sampler->ration_ns = now;
+        sampler->ration_used = was_on ? taken : 0;
+    }
+    if (was_on == (sampler->ration_used < STACK_RATION))
+        return;
+    switch_wait_stacks(sampler, !was_on);
+    sampler->withheld_ns = now;
+}
+
+static uint64_t thinned_ns(const struct sampler *sampler)
+{
+    return sampler->backend->thinned_ns ? sampler->backend->thinned_ns(&sampler->session)
+                                        : sampler->withheld_ns;
+}
+
+bool sampler_has_thinned_waits(const struct sampler *sampler)
+{
+    return thinned_ns(sampler) != 0;
+}
+
+bool sampler_misses_stacks(const struct sampler *sampler)
+{
+    return sampler->session.misses_wait_stacks &&
+           (!sampler->session.sees_kernel ||
+            thinned_ns(sampler) + NS_PER_SECOND > clock_now(CLOCK_MONOTONIC));
+}
+
 void sampler_stop(struct sampler *sampler)
 {
     set_sampling(sampler, false);
+}
+
+/* Closes the events that take samples, among those from `first` up to `end`. */
+static void retire_timers(struct sampler *sampler, size_t first, size_t end)
+{
+    struct session *session = &sampler->session;
+    size_t kept = first;
+
+    for (size_t i = first; i < session->events.count; i++) {
+        struct open_event event = session->events.items[i];
+
+        if (i < end && event.role == ROLE_SAMPLING && event.index < SAMPLED_EVENT_LIMIT) {
+            sampler->backend->retire(session, &event);
+            fd_close(&event.fd);
+        } else {
+            session->events.items[kept++] = event;
+        }
+    }
+    session->events.count = kept;
+}
+
+static struct error *add_timers(struct sampler *sampler, const struct proc_tasks *threads)
+{
+    struct session *session = &sampler->session;
+
+    if (!sampler_describe(sampler).follows_tasks)
+        return sampler->backend->add_timers(session, -1) ? NULL : session_explain(session, errno);
+    VECTOR_EACH (thread, &threads->list)
+        if (!sampler->backend->add_timers(session, (int)thread->id) && errno != ESRCH)
+            return session_explain(session, errno);
+    return NULL;
+}
+
+struct error *sampler_prepare_frequency(struct sampler *sampler, uint64_t frequency,
+                                        const struct proc_tasks *threads)
+{
+    struct session *session = &sampler->session;
+    size_t first = session->events.count - sampler->waiting_events;
+
+    drain_hold(sampler->drain);
+    retire_timers(sampler, first, SIZE_MAX);
+    session->request.frequency = frequency;
+
+    struct error *error = add_timers(sampler, threads);
+
+    if (error)
+        retire_timers(sampler, first, SIZE_MAX);
+    sampler->waiting_events = session->events.count - first;
+    drain_release(sampler->drain);
+    return error;
+}
+
+void sampler_change_frequency(struct sampler *sampler)
+{
+    bool was_sampling = sampler->is_sampling;
+
+    set_sampling(sampler, false);
+    retire_timers(sampler, 0, sampler->session.events.count - sampler->waiting_events);
+    sampler->waiting_events = 0;
+    set_sampling(sampler, was_sampling);
 }
 
 int sampler_fd(const struct sampler *sampler)
@@ -220,9 +371,9 @@ int sampler_fd(const struct sampler *sampler)
     return drain_fd(sampler->drain);
 }
 
-void sampler_take(struct sampler *sampler, bool up_to_now, struct batch *batch)
+bool sampler_take(struct sampler *sampler, bool up_to_now, struct record_batch *batch)
 {
-    drain_take(sampler->drain, up_to_now, batch);
+    return drain_take(sampler->drain, up_to_now, batch);
 }
 
 void sampler_publish(struct sampler *sampler, struct process *process)
@@ -243,6 +394,9 @@ void sampler_read_totals(struct sampler *sampler, struct sampler_totals *totals)
 
     for (uint32_t index = 0; index < session->request.event_count; index++)
         totals->lost[index] = sampler->backend->lost(session, index);
+    if (session->request.mode != MODE_CPU)
+        totals->lost[0] =
+            sampler->backend->lost(session, 0) + sampler->backend->lost(session, WAIT_EVENT);
     totals->throttles = session->throttles;
     counters_read(session, totals->counters);
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 static const size_t HISTORY_RING_SIZE = 512 * KIB;
+static const uint64_t LOW_RATE = 200;
 
 void session_close_rings(struct session *session)
 {
@@ -21,14 +22,19 @@ void session_close_rings(struct session *session)
 
 static bool open_rings_of_size(struct session *session, size_t size)
 {
-    size_t history_size = size / 4 < HISTORY_RING_SIZE ? size / 4 : HISTORY_RING_SIZE;
+    const struct sample_request *request = &session->request;
+    size_t share = size / (request->is_frugal ? 8 : request->is_lasting ? 2 : 4);
+    size_t history_size = share < HISTORY_RING_SIZE ? share : HISTORY_RING_SIZE;
+    /* At a low rate, waking up is most of the cost, and half a large ring is margin enough. */
+    bool is_unhurried = request->is_frugal && size >= MIB &&
+                        sample_request_frequency(request) * request->event_count <= LOW_RATE;
 
     VECTOR_EACH (cpu, &session->cpus.online) {
         VECTOR_PUSH(&session->rings, (struct cpu_rings){.cpu = *cpu});
 
         struct cpu_rings *rings = &VECTOR_LAST(&session->rings);
 
-        if (!perf_ring_open(&rings->samples, *cpu, size, size / 8) ||
+        if (!perf_ring_open(&rings->samples, *cpu, size, size / (is_unhurried ? 2 : 8)) ||
             !perf_ring_open(&rings->history, *cpu, history_size, 1))
             return false;
     }
@@ -59,6 +65,13 @@ struct perf_event_attr session_sampling_attributes(const struct session *session
                                                    bool is_cheap)
 {
     const struct sample_request *request = &session->request;
+
+    if (request->mode != MODE_CPU && event == WAIT_EVENT)
+        return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                        .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                        .sample_period = 1,
+                                        .disabled = 1};
+
     const struct event_kind *kind = &request->events[event];
     struct perf_event_attr attributes = event_kind_attributes(kind);
     bool can_take_all = kind->type == PERF_TYPE_SOFTWARE && !event_kind_is_clock(kind) && is_cheap;
@@ -99,12 +112,19 @@ int session_add_event(struct session *session, struct perf_event_attr attributes
         attributes.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
         attributes.sample_id_all = 1;
     }
+    if (rings && request->notes_cgroups) {
+        attributes.sample_type |= PERF_SAMPLE_CGROUP;
+        attributes.cgroup = event.role == ROLE_HISTORY;
+    }
 
     SCOPED_FD fd = perf_event_open(&attributes, scope);
 
-    if (fd < 0 ||
-        (rings && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
-                        event.role == ROLE_HISTORY ? rings->history.fd : rings->samples.fd) != 0))
+    /* A flood of stacks must not push out the records that time the waits. */
+    bool is_history =
+        event.role == ROLE_HISTORY || (attributes.context_switch && request->mode != MODE_CPU);
+
+    if (fd < 0 || (rings && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
+                                  is_history ? rings->history.fd : rings->samples.fd) != 0))
         return -1;
     event.fd = fd_take(&fd);
     VECTOR_PUSH(&session->events, event);

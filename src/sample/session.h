@@ -1,6 +1,7 @@
 /* What the two samplers have in common: rings, and the events that write to them. */
 #pragma once
 
+#include "runtime/python.h"
 #include "sample/history.h"
 #include "sample/kernel/shared.h"
 #include "sample/request.h"
@@ -35,9 +36,15 @@ struct session {
     struct cpu_list cpus;
     int cgroup_fd;
     bool sees_kernel;
+    bool records_switches; /* as their counter reads 0 without privileges */
+    bool lacks_user_stacks;
+    bool misses_wait_stacks; /* so the owner is woken often, to look at blocked threads */
+    bool clock_drifts;       /* records bear perf's own time, rather than the monotonic clock's */
+    int64_t clock_offset_ns; /* from their time to ours, at the start */
     VECTOR(struct cpu_rings) rings;
     VECTOR(struct open_event) events;
 
+    struct python_connector python;
     struct unwind_tables *tables;
     uint32_t row_capacity;
     void *backend_state;
@@ -54,12 +61,20 @@ struct backend {
     struct error *(*open)(struct session *session);
     /* Opens those for one thread, if the backend needs any. Sets errno on failure. */
     bool (*follow)(struct session *session, int tid);
+    /* Opens just the events that take samples, again: for a thread or, for -1, the target. */
+    bool (*add_timers)(struct session *session, int tid);
+    /* One of those is about to be closed, while the session goes on. */
+    void (*retire)(struct session *session, const struct open_event *event);
     void (*set_sampling)(struct session *session, bool is_on);
     /* Reads what follows the task and time in a PERF_RECORD_SAMPLE. True if that completes one. */
-    bool (*decode)(struct session *session, int cpu, struct reader *body, struct batch *batch,
-                   struct record *record);
+    bool (*decode)(struct session *session, int cpu, struct reader *body,
+                   struct record_batch *batch, struct record *record);
     uint64_t (*lost)(struct session *session, uint32_t event);
     /* These may be NULL. */
+    void (*begin_waits)(struct session *session, const struct task_ids *threads, uint64_t since_ns);
+    void (*read_waits)(struct session *session, struct thread_states *states);
+    /* When short waits were last sampled, or 0. */
+    uint64_t (*thinned_ns)(const struct session *session);
     bool (*is_stranger)(const struct session *session, uint32_t pid);
     void (*publish)(struct session *session, struct process *process);
     void (*withdraw)(struct session *session, struct process *process);

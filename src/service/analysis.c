@@ -8,8 +8,7 @@ enum {
     LISTED_THREAD_LIMIT = 20
 };
 
-/* Whether `full` is `name` with modifiers or a PMU, as "cycles:u" and "cpu_core/cycles/P" are. */
-static bool is_form_of(const char *full, const char *name)
+bool is_form_of_event(const char *full, const char *name)
 {
     const char *slash = strchr(full, '/');
     size_t length = strlen(name);
@@ -29,7 +28,7 @@ static struct error *find_event(const struct profile *profile, const char *name,
 
         if (strcmp(candidate, name) == 0)
             return NULL;
-        if (is_form_of(candidate, name) && forms++ == 0)
+        if (is_form_of_event(candidate, name) && forms++ == 0)
             form = *id;
         buffer_printf(&known, "%s%s", *id ? ", " : "", candidate);
     }
@@ -173,6 +172,7 @@ struct error *analysis_init(struct analysis *analysis, const char *path, const s
     drop_unselected_samples(analysis);
     if (!outcome.has_used_places && (query->places.sysroot || query->places.debug_dir_count))
         return improve_names(profile, &query->places);
+    improve_names_by_download(profile, &query->places, WAIT_FULLY);
     return NULL;
 }
 

@@ -36,3 +36,5 @@ struct report analysis_report(struct analysis *analysis);
 /* An event or thread that the profile lacks is an error that lists those it has. */
 struct error *query_resolve(const struct query *query, const struct profile *profile,
                             struct selection *selection) MUST_CHECK;
+/* Whether `full` is `name` with modifiers or a PMU, as "cycles:u" and "cpu_core/cycles/P" are. */
+bool is_form_of_event(const char *full, const char *name);

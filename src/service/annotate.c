@@ -192,11 +192,20 @@ static struct error *add_source(struct annotation *annotation, struct annotated_
     CLEANUP(source_text_deinit) struct source_text source = {0};
     SCOPED_FREE char *found_at = NULL;
     struct arena *texts = &annotation->texts;
+    struct source_origin origin = {annotation->report.profile, annotation->object, part->file};
+    struct error *error = source_text_find(&source, part->file, &request->places, &found_at);
+    bool is_downloaded = error && source_text_download(&source, request->debuginfod, origin,
+                                                       WAIT_FULLY) == SOURCE_IS_HERE;
 
-    TRY(source_text_find(&source, part->file, &request->places, &found_at));
+    if (error && !is_downloaded)
+        return error;
+    if (failed(error)) {
+        free(found_at);
+        found_at = debuginfod_path_of(request->debuginfod, source_artifact(origin));
+    }
     part->found_at = arena_strdup(texts, found_at);
 
-    const char *doubt = doubt_about(part, &source, annotation->report.profile);
+    const char *doubt = is_downloaded ? NULL : doubt_about(part, &source, origin.profile);
 
     if (doubt)
         add_notice(annotation,
@@ -227,19 +236,27 @@ static void add_sources(struct annotation *annotation, const struct annotation_r
                                "-g, or give its debug files with --debug-dir DIR");
 }
 
-struct error *annotation_init(struct annotation *annotation, struct analysis *analysis,
-                              const struct annotation_request *request)
+void annotation_weigh(struct annotation *annotation, struct analysis *analysis, uint32_t function)
 {
-    struct annotator annotator = {annotation, .profile = &analysis->profile};
+    struct annotator annotator = {annotation, &analysis->profile, .function = function};
 
     *annotation = (struct annotation){.report = analysis_report(analysis)};
-    TRY(find_function(analysis, request->function, request->object, &annotator.function));
     annotation->function = plain_name_of(annotation, annotator.function);
     annotation->object = analysis->profile.functions.items[annotator.function].object;
     weigh_lines(&annotator);
     divide_into_parts(&annotator);
     VECTOR_FREE(&annotator.lines);
     row_index_deinit(&annotator.index);
+}
+
+struct error *annotation_init(struct annotation *annotation, struct analysis *analysis,
+                              const struct annotation_request *request)
+{
+    uint32_t function;
+
+    *annotation = (struct annotation){0};
+    TRY(find_function(analysis, request->function, request->object, &function));
+    annotation_weigh(annotation, analysis, function);
     add_sources(annotation, request);
     return NULL;
 }

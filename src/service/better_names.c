@@ -2,55 +2,49 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "debuginfod/client.h"
+#include "profile/name_quality.h"
+#include "service/symbol_files.h"
 #include "symbol/native_symbols.h"
 
 #include <errno.h>
 
 struct place {
-    const char *path;
+    char *path;
     struct file_view *view;
 };
 
-struct search {
-    struct profile *profile;
-    const struct symbol_places *given;
-    struct place root;
+struct name_search {
+    bool has_sysroot;
+    struct place root; /* the sysroot, if there is one */
+    struct place own_root;
     VECTOR(struct place) debug_dirs;
+    bool looks_here_too;
+    bool only_lineless;
+    struct debuginfod *debuginfod;
+    enum patience patience;
+    char *binary; /* or NULL */
+    struct symbol_files files;
+    struct native_symbols *symbols;
+
+    /* Of the call at hand. */
+    struct profile *profile;
     size_t improved;
 };
 
 /* The work on one object. */
 struct renaming {
-    struct search *search;
+    struct name_search *search;
     uint32_t object;
     char *path;
     const char *identity;
     bool has_binary;            /* a file with the code itself was found */
+    bool has_lines;             /* for some frame, so its debug information has been seen */
     VECTOR(uint32_t) frames;    /* those that could still be better */
     VECTOR(uint32_t) proposals; /* a location for each, or 0 */
     size_t agreements;          /* with what was recorded about where functions start */
     size_t disagreements;
 };
-
-static const struct function *outermost_function(const struct profile *profile, uint32_t location)
-{
-    while (profile->locations.items[location].inlined_into)
-        location = profile->locations.items[location].inlined_into;
-    return &profile->functions.items[profile->locations.items[location].function];
-}
-
-enum {
-    HAS_LINE = 1,
-    HAS_NAME = 2,
-};
-
-static unsigned quality_of(const struct profile *profile, uint32_t location)
-{
-    if (!location)
-        return 0;
-    return (outermost_function(profile, location)->is_unnamed ? 0 : HAS_NAME) |
-           (profile->locations.items[location].line ? HAS_LINE : 0);
-}
 
 /* The recorded function, if there is one: it was grouped with the help of the running binary. */
 static uint32_t function_without_name(const struct renaming *renaming, uint32_t recorded,
@@ -59,7 +53,7 @@ static uint32_t function_without_name(const struct renaming *renaming, uint32_t 
     struct profile *profile = renaming->search->profile;
 
     if (recorded)
-        return (uint32_t)(outermost_function(profile, recorded) - profile->functions.items);
+        return location_outermost_function(profile, recorded);
     return profile_unnamed_function(profile, renaming->object, start);
 }
 
@@ -72,7 +66,8 @@ static void weigh_evidence(struct renaming *renaming, uint32_t recorded,
     if (!recorded || !name)
         return;
 
-    struct function known = *outermost_function(profile, recorded);
+    struct function known =
+        profile->functions.items[location_outermost_function(profile, recorded)];
     uint32_t found = known.is_unnamed ? profile_unnamed_function(profile, renaming->object,
                                                                  resolution->function_start)
                                       : profile_function(profile, name, renaming->object);
@@ -112,59 +107,39 @@ static void accept_improvements(struct renaming *renaming)
 
     for (size_t i = 0; i < renaming->frames.count; i++) {
         uint32_t frame = renaming->frames.items[i];
-        unsigned before = quality_of(profile, profile->frames.items[frame].location);
-        unsigned after = quality_of(profile, renaming->proposals.items[i]);
+        unsigned before = location_quality(profile, profile->frames.items[frame].location);
+        unsigned after = location_quality(profile, renaming->proposals.items[i]);
 
         if (after > before) {
             profile_name_frame(profile, frame, renaming->proposals.items[i]);
             renaming->search->improved++;
         }
-        if (after != (HAS_NAME | HAS_LINE))
+        renaming->has_lines |= after & HAS_LINE;
+        if (after != HAS_NAME_AND_LINE)
             renaming->frames.items[left++] = frame;
     }
     renaming->frames.count = left;
 }
 
-/* Frames are file offsets, and objcopy's debug files have lost theirs. Linkers put each segment at
- * the first offset, after the one before, that suits its address; this does the same. */
-static void infer_offsets(struct elf_file *file)
+static void rename_from(struct renaming *renaming, const struct symbol_file *file,
+                        const char *shown_path)
 {
-    uint64_t end = 0;
-    size_t kept = 0;
-
-    VECTOR_EACH (segment, &file->segments) {
-        if (segment->type != PT_LOAD)
-            continue;
-        segment->offset =
-            end + (segment->address - end) % (segment->alignment ? segment->alignment : 1);
-        segment->file_size = segment->memory_size;
-        end = segment->offset + segment->file_size;
-        file->segments.items[kept++] = *segment;
-    }
-    file->segments.count = kept;
-}
-
-static void rename_from(struct renaming *renaming, struct elf_file *file, const char *shown_path)
-{
-    const struct search *search = renaming->search;
-    struct native_object object = {file, renaming->path, renaming->identity, search->root.view};
-    /* One for each file, since it would take two files of one identity to hold the same. */
-    struct native_symbols *symbols =
-        native_symbols_new(search->given->debug_dirs, search->given->debug_dir_count);
-    bool is_inferred = !elf_file_has_code(file);
+    const struct name_search *search = renaming->search;
+    struct native_object object = {file->elf, renaming->path, file->key, search->root.view};
+    bool is_inferred = file->has_inferred_offsets;
     SCOPED_VECTOR(uint64_t) offsets = {0};
 
-    if (is_inferred)
-        infer_offsets(file);
+    /* Its debug files lie beside it. */
+    if (search->binary && strcmp(shown_path, search->binary) == 0)
+        object = (struct native_object){file->elf, shown_path, file->key, search->own_root.view};
     renaming->has_binary |= !is_inferred;
     VECTOR_EACH (frame, &renaming->frames)
         VECTOR_PUSH(&offsets, search->profile->frames.items[*frame].address);
     renaming->proposals.count = renaming->agreements = renaming->disagreements = 0;
     VECTOR_RESIZE(&renaming->proposals, offsets.count);
-    if (!native_symbols_resolve(symbols, &object, offsets.items, offsets.count, NAMES_AND_LINES,
-                                propose, renaming))
+    if (!native_symbols_resolve(search->symbols, &object, offsets.items, offsets.count,
+                                NAMES_AND_LINES, propose, renaming))
         profile_add_noticef(search->profile, "%s could not be read in full", shown_path);
-    native_symbols_free(symbols);
 
     if (!is_inferred || renaming->agreements > renaming->disagreements)
         accept_improvements(renaming);
@@ -181,12 +156,33 @@ enum mismatch_policy {
     IGNORE_MISMATCH
 };
 
+/* Takes `fd`. */
+static void try_descriptor(struct renaming *renaming, int fd, const char *shown_path,
+                           enum mismatch_policy policy)
+{
+    struct symbol_file *file;
+    struct error *error = symbol_files_open(&renaming->search->files, fd, &file);
+
+    if (error) {
+        if (policy == REPORT_MISMATCH)
+            profile_add_noticef(renaming->search->profile, "%s was not used: %s", shown_path,
+                                error->message);
+        error_free(error);
+        return;
+    }
+    if (symbol_file_is(file, renaming->identity))
+        rename_from(renaming, file, shown_path);
+    else if (policy == REPORT_MISMATCH)
+        profile_add_noticef(renaming->search->profile,
+                            "%s was not used: it does not match the recorded build (%s, not %s)",
+                            shown_path, file->identity, renaming->identity);
+}
+
 PRINTF_LIKE(4, 5)
 static void try_file(struct renaming *renaming, const struct place *place,
                      enum mismatch_policy policy, const char *format, ...)
 {
     SCOPED_BUFFER(path);
-    struct elf_file *file;
     va_list arguments;
 
     va_start(arguments, format);
@@ -202,25 +198,25 @@ static void try_file(struct renaming *renaming, const struct place *place,
 
     SCOPED_FREE char *shown_path =
         xasprintf("%s%s", place->path, buffer_string(&path) + text_ends_with(place->path, "/"));
-    struct error *error = elf_file_open(fd, &file);
 
-    if (error) {
-        if (policy == REPORT_MISMATCH)
-            profile_add_noticef(renaming->search->profile, "%s was not used: %s", shown_path,
-                                error->message);
-        error_free(error);
+    try_descriptor(renaming, fd, shown_path, policy);
+}
+
+/* For an object whose binary is not here. One that is leads to its debug file by itself. */
+static void try_download(struct renaming *renaming, enum artifact_kind kind)
+{
+    const struct name_search *search = renaming->search;
+    struct artifact artifact = {kind, renaming->identity, renaming->path};
+    int fd = renaming->frames.count && !renaming->has_binary && !renaming->has_lines
+                 ? debuginfod_get(search->debuginfod, artifact, search->patience, NULL)
+                 : -1;
+
+    if (fd < 0)
         return;
-    }
 
-    SCOPED_FREE char *identity = elf_file_identity(file);
+    SCOPED_FREE char *path = debuginfod_path_of(search->debuginfod, artifact);
 
-    if (strcmp(identity, renaming->identity) == 0)
-        rename_from(renaming, file, shown_path);
-    else if (policy == REPORT_MISMATCH)
-        profile_add_noticef(renaming->search->profile,
-                            "%s was not used: it does not match the recorded build (%s, not %s)",
-                            shown_path, identity, renaming->identity);
-    elf_file_release(file);
+    try_descriptor(renaming, fd, path, IGNORE_MISMATCH);
 }
 
 static bool lacks_names(const struct renaming *renaming)
@@ -228,7 +224,7 @@ static bool lacks_names(const struct renaming *renaming)
     const struct profile *profile = renaming->search->profile;
 
     VECTOR_EACH (frame, &renaming->frames)
-        if (!(quality_of(profile, profile->frames.items[*frame].location) & HAS_NAME))
+        if (!(location_quality(profile, profile->frames.items[*frame].location) & HAS_NAME))
             return true;
     return false;
 }
@@ -249,14 +245,33 @@ static void try_lone_debug_files(struct renaming *renaming, const struct place *
                  path_basename(renaming->path));
 }
 
+/* A device is expected to have other builds of these than its server has. */
+static bool is_part_of_system(const char *path)
+{
+    return text_starts_with(path, "/lib") || text_starts_with(path, "/bin/") ||
+           text_starts_with(path, "/sbin/") ||
+           (text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/"));
+}
+
 static void try_every_place(struct renaming *renaming)
 {
-    const struct search *search = renaming->search;
+    const struct name_search *search = renaming->search;
+
+    if (search->binary)
+        try_file(renaming, &search->own_root,
+                 program_names_agree(search->binary, renaming->path) ? REPORT_MISMATCH
+                                                                     : IGNORE_MISMATCH,
+                 "%s", search->binary);
+
     /* That this machine has another build is news only when names are missing for it. */
-    bool is_root_wanted = search->given->sysroot || lacks_names(renaming);
+    bool is_root_wanted =
+        search->has_sysroot ||
+        (lacks_names(renaming) && !(search->looks_here_too && is_part_of_system(renaming->path)));
 
     try_file(renaming, &search->root, is_root_wanted ? REPORT_MISMATCH : IGNORE_MISMATCH, "%s",
              renaming->path);
+    if (search->has_sysroot && search->looks_here_too)
+        try_file(renaming, &search->own_root, IGNORE_MISMATCH, "%s", renaming->path);
     VECTOR_EACH (place, &search->debug_dirs) {
         try_file(renaming, place, REPORT_MISMATCH, "%s", renaming->path);
         try_file(renaming, place, REPORT_MISMATCH, "/%s", path_basename(renaming->path));
@@ -264,9 +279,11 @@ static void try_every_place(struct renaming *renaming)
     VECTOR_EACH (place, &search->debug_dirs)
         try_lone_debug_files(renaming, place, "");
     try_lone_debug_files(renaming, &search->root, "/usr/lib/debug");
+    try_download(renaming, ARTIFACT_EXECUTABLE);
+    try_download(renaming, ARTIFACT_DEBUG_FILE);
 }
 
-static void rename_objects(struct search *search)
+static void rename_objects(struct name_search *search)
 {
     static const char DELETED[] = " (deleted)";
     const struct profile *profile = search->profile;
@@ -275,9 +292,13 @@ static void rename_objects(struct search *search)
 
     for (uint32_t id = 1; id < profile->frames.count; id++) {
         const struct frame *frame = &profile->frames.items[id];
+        unsigned quality = location_quality(profile, frame->location);
+        /* What another tool named has no offset in its file. */
+        bool is_foreign = search->only_lineless && frame->variant &&
+                          profile->objects.items[frame->object].problem == OBJECT_NAMED_ELSEWHERE;
 
-        if (frame->kind == FRAME_NATIVE &&
-            quality_of(profile, frame->location) != (HAS_NAME | HAS_LINE))
+        renamings[frame->object].has_lines |= quality & HAS_LINE;
+        if (frame->kind == FRAME_NATIVE && quality != HAS_NAME_AND_LINE && !is_foreign)
             VECTOR_PUSH(&renamings[frame->object].frames, id);
     }
     for (uint32_t id = 0; id < object_count; id++) {
@@ -290,7 +311,8 @@ static void rename_objects(struct search *search)
         renaming->object = id;
         renaming->path = path;
         renaming->identity = profile_text(profile, profile->objects.items[id].identity);
-        if (path[0] == '/' && *renaming->identity)
+        if (path[0] == '/' && *renaming->identity &&
+            !(search->only_lineless && renaming->has_lines))
             try_every_place(renaming);
         VECTOR_FREE(&renaming->frames);
         VECTOR_FREE(&renaming->proposals);
@@ -299,30 +321,95 @@ static void rename_objects(struct search *search)
 
 static struct error *open_place(const char *path, struct place *place)
 {
-    *place = (struct place){path, file_view_at(path)};
+    *place = (struct place){xstrdup(path), file_view_at(path)};
     return place->view ? NULL : error_system(errno, "cannot look for symbols in %s", path);
 }
 
-static void search_deinit(struct search *search)
+static void close_place(struct place *place)
 {
-    file_view_release(search->root.view);
+    free(place->path);
+    file_view_release(place->view);
+}
+
+void name_search_free(struct name_search *search)
+{
+    if (!search)
+        return;
+    close_place(&search->root);
+    close_place(&search->own_root);
     VECTOR_EACH (place, &search->debug_dirs)
-        file_view_release(place->view);
+        close_place(place);
     VECTOR_FREE(&search->debug_dirs);
+    native_symbols_free(search->symbols);
+    symbol_files_deinit(&search->files);
+    free(search->binary);
+    free(search);
+}
+
+static struct error *open_places(struct name_search *search, const struct symbol_places *places)
+{
+    TRY(open_place("/", &search->own_root));
+    TRY(open_place(places->sysroot ? places->sysroot : "/", &search->root));
+    VECTOR_RESIZE(&search->debug_dirs, places->debug_dir_count);
+    for (size_t i = 0; i < places->debug_dir_count; i++)
+        TRY(open_place(places->debug_dirs[i], &search->debug_dirs.items[i]));
+    return NULL;
+}
+
+struct error *name_search_new(const struct name_sources *sources, struct name_search **made)
+{
+    const struct symbol_places *places = &sources->places;
+    struct name_search *search = xcalloc(1, sizeof(*search));
+    struct error *error = open_places(search, places);
+
+    search->has_sysroot = places->sysroot != NULL;
+    search->looks_here_too = sources->looks_here_too;
+    search->binary = sources->binary ? xstrdup(sources->binary) : NULL;
+    search->symbols = native_symbols_new(places->debug_dirs, places->debug_dir_count);
+    search->only_lineless = sources->only_lineless;
+    search->debuginfod = places->debuginfod;
+    search->patience = sources->patience;
+    native_symbols_use_source(search->symbols, debuginfod_source(places->debuginfod),
+                              sources->patience, NAMES_AND_LINES);
+    if (error)
+        name_search_free(TAKE(search));
+    *made = search;
+    return error;
+}
+
+size_t name_search_improve(struct name_search *search, struct profile *profile)
+{
+    search->profile = profile;
+    search->improved = 0;
+    rename_objects(search);
+    return search->improved;
 }
 
 struct error *improve_names(struct profile *profile, const struct symbol_places *places)
 {
-    CLEANUP(search_deinit) struct search search = {.profile = profile, .given = places};
+    struct name_search *search;
 
-    TRY(open_place(places->sysroot ? places->sysroot : "/", &search.root));
-    VECTOR_RESIZE(&search.debug_dirs, places->debug_dir_count);
-    for (size_t i = 0; i < places->debug_dir_count; i++)
-        TRY(open_place(places->debug_dirs[i], &search.debug_dirs.items[i]));
-    rename_objects(&search);
-    if (search.improved == 0)
-        profile_add_noticef(search.profile,
+    TRY(name_search_new(&(struct name_sources){.places = *places, .patience = WAIT_FULLY},
+                        &search));
+    if (name_search_improve(search, profile) == 0)
+        profile_add_noticef(profile,
                             "no file in the given folders adds a name or a line to this recording; "
                             "if the programs were upgraded since, record again");
+    name_search_free(search);
     return NULL;
+}
+
+size_t improve_names_by_download(struct profile *profile, const struct symbol_places *places,
+                                 enum patience patience)
+{
+    struct name_sources sources = {.places = *places, .patience = patience, .only_lineless = true};
+    struct name_search *search;
+
+    if (!places->debuginfod || failed(name_search_new(&sources, &search)))
+        return 0;
+
+    size_t improved = name_search_improve(search, profile);
+
+    name_search_free(search);
+    return improved;
 }

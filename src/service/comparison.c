@@ -12,6 +12,11 @@ static const char *event_unit(const struct analysis *analysis)
     return profile_text(&analysis->profile, tally_event(&analysis->tally).unit);
 }
 
+static bool has_waits(const struct analysis *analysis)
+{
+    return event_has_waits(&analysis->profile, tally_event(&analysis->tally));
+}
+
 /* As in folded stacks, which do not say what they count. */
 static bool is_anonymous(const struct analysis *analysis)
 {
@@ -48,6 +53,8 @@ static struct error *refuse_events(struct compared_profile before, struct compar
         error_new("%s measures %s and %s measures %s", before.name, event_name(before.analysis),
                   after.name, event_name(after.analysis));
 
+    if (has_waits(before.analysis) || has_waits(after.analysis))
+        return error_hint(error, "record both with the same --mode");
     if (common)
         return error_hint(error, "--event %.*s, which both have", (int)event_stem_length(common),
                           common);
@@ -103,7 +110,10 @@ struct error *comparison_init(struct comparison *comparison, struct compared_pro
     TRY(check_not_empty(before));
     TRY(check_not_empty(after));
     TRY(check_events(before, after));
-    matching_init(matching, before.analysis, after.analysis);
+    if (before.has_same_ids)
+        matching_init_alike(matching, before.analysis, after.analysis);
+    else
+        matching_init(matching, before.analysis, after.analysis);
     note_event_names(&matching->profile, event_name(before.analysis), event_name(after.analysis));
     difference_init(&comparison->report.difference, &matching->profile, &matching->before,
                     &matching->after, least_spread);

@@ -7,10 +7,11 @@
 /* How much a function's cost is taken to vary from run to run, at the least. */
 #define DEFAULT_LEAST_SPREAD 0.07
 
-/* Both are borrowed. */
+/* The first two are borrowed. */
 struct compared_profile {
     const char *name; /* for messages and headings */
     struct analysis *analysis;
+    bool has_same_ids; /* as the other; see `matching_init_alike` */
 };
 
 struct comparison {

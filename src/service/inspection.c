@@ -1,8 +1,10 @@
 #include "service/inspection.h"
 
 #include "capture/target.h"
+#include "debuginfod/client.h"
 #include "process/view_table.h"
 #include "profile/excerpt.h"
+#include "service/better_names.h"
 
 /* At first, and while names are on the way, there is news more often than once a window. */
 static const uint64_t EAGER_INTERVAL_NS = 50 * NS_PER_MS;
@@ -78,6 +80,41 @@ static void update_tree(struct inspection *inspection, bool takes_new)
     count_truncated(inspection);
 }
 
+static bool is_downloading(const struct inspection *inspection)
+{
+    SCOPED_FREE char *status = debuginfod_status(inspection->places.debuginfod);
+
+    return status != NULL;
+}
+
+/* Returns whether a name changed. One download may show the need for another. */
+static bool name_file_by_download(struct inspection *inspection, enum patience patience)
+{
+    struct debuginfod *client = inspection->places.debuginfod;
+    uint64_t last_ended = debuginfod_last_ended(client);
+    size_t improved =
+        improve_names_by_download(&inspection->profile, &inspection->places, patience);
+
+    inspection->awaits_downloads =
+        is_downloading(inspection) || debuginfod_last_ended(client) != last_ended;
+    return improved > 0;
+}
+
+static void forget_names(struct inspection *inspection)
+{
+    live_tree_forget_names(&inspection->tree);
+    timeline_clear(&inspection->timeline);
+}
+
+static void follow_downloads(struct inspection *inspection, uint64_t now)
+{
+    inspection->due_ns = now + WINDOW_NS;
+    if (!is_downloading(inspection) && name_file_by_download(inspection, WAIT_NEVER)) {
+        forget_names(inspection);
+        update_tree(inspection, true);
+    }
+}
+
 static struct error *read_file(struct inspection *inspection, const char *path,
                                const struct import_options *options)
 {
@@ -85,6 +122,8 @@ static struct error *read_file(struct inspection *inspection, const char *path,
 
     TRY(import_profile(path, options, &inspection->profile, sample_log_add, inspection->log,
                        &outcome));
+    inspection->places = options->places;
+    name_file_by_download(inspection, WAIT_NEVER);
     inspection->is_complete = outcome.is_complete;
     inspection->tree.settled = ALL_SETTLED;
     return inspection_show_event(inspection, outcome.default_event);
@@ -117,6 +156,8 @@ static struct error *start_capture(struct inspection *inspection)
     struct capture_options capture = {
         .request = {.target = options->target,
                     .sampler = options->sampler,
+                    .is_native_only = options->is_native_only,
+                    .mode = options->mode,
                     .events = &inspection->event,
                     .event_count = 1,
                     .frequency = options->frequency,
@@ -124,7 +165,9 @@ static struct error *start_capture(struct inspection *inspection)
         .description = is_process ? description : "the whole system",
         .debug_dirs = options->debug_dirs,
         .debug_dir_count = options->debug_dir_count,
-        .names_before_lines = true,
+        .debug_source = debuginfod_source(options->debuginfod),
+        .spares_jvms = options->spares_jvms,
+        .naming = NAMING_BEFORE_LINES,
     };
     struct error *error =
         capture_open(&capture, &inspection->procfs, &inspection->profile, &inspection->capture);
@@ -188,7 +231,7 @@ int inspection_fd(const struct inspection *inspection)
 uint64_t inspection_due_ns(const struct inspection *inspection)
 {
     if (!inspection->capture)
-        return UINT64_MAX;
+        return inspection->awaits_downloads ? inspection->due_ns : UINT64_MAX;
     return inspection->has_backlog || inspection->step == ROUND_PLACING ? 0 : inspection->due_ns;
 }
 
@@ -229,16 +272,16 @@ static bool gather(struct inspection *inspection, uint64_t now)
 static struct error *count_new_samples(struct inspection *inspection)
 {
     struct profile *profile = &inspection->profile;
+    uint64_t late_names = capture_late_names(inspection->capture).arrivals;
+    bool is_renamed = late_names != inspection->late_names;
 
-    /* A perf map can name generated code long after it ran. */
-    VECTOR_EACH (frame, &profile->newly_named) {
-        if (*frame < inspection->tree.settled.frames &&
-            profile->frames.items[*frame].kind == FRAME_JIT) {
-            live_tree_forget_names(&inspection->tree);
-            timeline_clear(&inspection->timeline);
-            break;
-        }
-    }
+    inspection->late_names = late_names;
+    /* A perf map too can name code long after it ran. */
+    VECTOR_EACH (frame, &profile->newly_named)
+        is_renamed |= *frame < inspection->tree.settled.frames &&
+                      profile->frames.items[*frame].kind == FRAME_JIT;
+    if (is_renamed)
+        forget_names(inspection);
     profile->newly_named.count = 0;
     if (inspection->is_named)
         inspection->tree.settled = inspection->submitted;
@@ -259,7 +302,8 @@ static bool place_new_samples(struct inspection *inspection, uint64_t deadline_n
         count_truncated(inspection);
     }
     inspection->step = ROUND_NOT_DUE;
-    if (inspection->is_named && inspection->state != INSPECTION_SAMPLING)
+    if (inspection->is_named && inspection->state != INSPECTION_SAMPLING &&
+        !capture_late_names(inspection->capture).are_awaited)
         capture_close(TAKE(inspection->capture));
     return true;
 }
@@ -283,6 +327,10 @@ struct error *inspection_work(struct inspection *inspection, bool *has_news)
     uint64_t deadline_ns = now + SLICE_NS;
     bool is_due = now >= inspection->due_ns;
 
+    if (inspection->awaits_downloads && is_due) {
+        follow_downloads(inspection, now);
+        *has_news = true;
+    }
     if (!inspection->capture)
         return NULL;
     if (inspection->step == ROUND_NOT_DUE || inspection->has_backlog) {

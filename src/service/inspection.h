@@ -26,10 +26,14 @@ enum round_step {
 struct live_options {
     struct target target; /* a process or the system */
     enum sampler_choice sampler;
+    bool is_native_only;
+    enum sample_mode mode;
+    bool spares_jvms;
     uint64_t frequency;   /* 0 for the default */
     uint64_t duration_ns; /* 0 for no limit */
     const char *const *debug_dirs;
     size_t debug_dir_count;
+    struct debuginfod *debuginfod; /* may be NULL */
 };
 
 struct inspection {
@@ -51,8 +55,11 @@ struct inspection {
     struct capture *capture;       /* NULL once all is taken in and named */
     struct settled_rows submitted; /* what has been sent for naming */
     enum round_step step;
-    bool has_backlog; /* of samples, which are taken in a slice at a time */
-    bool is_named;    /* all of this round's frames */
+    bool has_backlog;            /* of samples, which are taken in a slice at a time */
+    bool is_named;               /* all of this round's frames */
+    uint64_t late_names;         /* the arrivals that the tree has seen */
+    struct symbol_places places; /* of a file */
+    bool awaits_downloads;       /* for a file */
     uint64_t due_ns;
     uint64_t end_ns;
 };

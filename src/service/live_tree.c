@@ -8,7 +8,7 @@ enum {
     CLIMB_LIMIT = 4096,
     /* The newest children of a node are found in its list, and the others in a map. */
     SCANNED_CHILDREN = 4,
-    STYLE_BITS = 3,
+    STYLE_BITS = 4,
     PLACEMENTS_PER_CLOCK_READING = 128,
     /* A large tree is in no cache, so passes over it ask for their nodes this far ahead. */
     LOOK_AHEAD = 64,
@@ -31,6 +31,7 @@ void live_tree_deinit(struct live_tree *tree)
     VECTOR_FREE(&tree->placements);
     VECTOR_FREE(&tree->stacks);
     VECTOR_FREE(&tree->path);
+    VECTOR_FREE(&tree->mixes);
     map_deinit(&tree->older_children);
 }
 
@@ -298,6 +299,24 @@ void live_tree_forget_names(struct live_tree *tree)
     tree->stacks.count = 0;
     VECTOR_EACH (placement, &tree->placements)
         placement->is_final = false;
+}
+
+struct wait_mix live_tree_wait_mix(struct live_tree *tree, uint32_t node)
+{
+    if (!event_has_waits(tree->profile, tally_event(tree->tally)))
+        return (struct wait_mix){0};
+    if (tree->mixes_version == tree->version && node < tree->mixes.count)
+        return tree->mixes.items[node];
+    tree->mixes_version = tree->version;
+    tree->mixes.count = 0;
+    VECTOR_RESIZE(&tree->mixes, tree->nodes.count);
+    for (size_t id = tree->nodes.count - 1; id > 0; id--) {
+        const struct tree_node *row = &tree->nodes.items[id];
+
+        wait_mix_add(&tree->mixes.items[id], row->style, row->self);
+        wait_mix_merge(&tree->mixes.items[row->parent], &tree->mixes.items[id]);
+    }
+    return tree->mixes.items[node];
 }
 
 const char *live_tree_node_name(const struct live_tree *tree, uint32_t node)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "profile/call_tree.h"
+#include "profile/wait_mix.h"
 
 struct tree_node {
     uint32_t parent; /* always a smaller id */
@@ -66,6 +66,8 @@ struct live_tree {
     VECTOR(struct cached_stack) stacks;
     VECTOR(uint32_t) path;
     uint32_t pending_name;
+    VECTOR(struct wait_mix) mixes; /* by node, as of `mixes_version` */
+    uint64_t mixes_version;
 };
 
 /* `profile` is the tally's: it gains rows for frames with no name. */
@@ -89,6 +91,9 @@ static inline bool node_is_function(const struct tree_node *node)
 {
     return node->style != LABEL_THREAD && node->style != LABEL_CUT;
 }
+
+/* All zeros unless the tally is of waits. */
+struct wait_mix live_tree_wait_mix(struct live_tree *tree, uint32_t node);
 
 const char *live_tree_node_name(const struct live_tree *tree, uint32_t node);
 bool live_tree_is_pending(const struct live_tree *tree, uint32_t function);

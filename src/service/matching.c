@@ -35,8 +35,10 @@ struct matcher {
 struct translation {
     struct matcher *matcher;
     struct profile *profile;
-    struct map frames; /* by function and kind */
-    uint32_t *stacks;  /* by stack; 0 until it is known */
+    struct map frames;          /* by function and kind */
+    uint32_t *stacks;           /* by stack; 0 until it is known */
+    VECTOR(uint32_t) functions; /* of the frame in hand */
+    VECTOR(uint32_t) unknown;   /* of the stack in hand */
 };
 
 static void find_renaming(struct profile *shared, struct name_sides *names, const char *kind)
@@ -186,15 +188,14 @@ static uint32_t translate_frame(struct translation *translation, uint32_t caller
     struct profile *profile = translation->profile;
     struct profile *shared = translation->matcher->shared;
     enum frame_kind kind = profile->frames.items[frame].kind;
-    SCOPED_VECTOR(uint32_t) functions = {0};
 
     if (kind == FRAME_CUT)
         return profile_stack(shared, caller, profile_frame(shared, (struct frame){.kind = kind}));
     for (uint32_t at = shown_location(profile, frame); at;
          at = profile->locations.items[at].inlined_into)
-        VECTOR_PUSH(&functions, profile->locations.items[at].function);
-    while (functions.count > 0) {
-        uint32_t function = functions.items[--functions.count];
+        VECTOR_PUSH(&translation->functions, profile->locations.items[at].function);
+    while (translation->functions.count > 0) {
+        uint32_t function = translation->functions.items[--translation->functions.count];
         struct map_entry *known = map_insert(&translation->frames, (uint64_t)function << 8 | kind);
 
         if (!known->number)
@@ -207,12 +208,11 @@ static uint32_t translate_frame(struct translation *translation, uint32_t caller
 static uint32_t translate_stack(struct translation *translation, uint32_t stack)
 {
     const struct stack *rows = translation->profile->stacks.items;
-    SCOPED_VECTOR(uint32_t) unknown = {0};
 
     for (uint32_t at = stack; at && !translation->stacks[at]; at = rows[at].caller)
-        VECTOR_PUSH(&unknown, at);
-    while (unknown.count > 0) {
-        uint32_t at = unknown.items[--unknown.count];
+        VECTOR_PUSH(&translation->unknown, at);
+    while (translation->unknown.count > 0) {
+        uint32_t at = translation->unknown.items[--translation->unknown.count];
 
         translation->stacks[at] =
             translate_frame(translation, translation->stacks[rows[at].caller], rows[at].frame);
@@ -226,12 +226,14 @@ static int compare_counts(const void *left, const void *right)
 }
 
 /* Folded stacks often hold periods and call them samples, and would then seem free of noise. Among
- * many real stacks the rarer ones were seen about once, so their counts give the period. */
+ * many real stacks the rarer ones were seen about once, so their counts give the period. The sums
+ * of a fleet's store are no import: they are true counts, however large. */
 static uint64_t counts_per_sample(const struct analysis *side)
 {
     SCOPED_VECTOR(uint64_t) counts = {0};
 
-    if (side->has_times || side->tally.entries.count < MANY_STACKS)
+    if (side->has_times || !property_value(&side->profile, IMPORTED_PROPERTY) ||
+        side->tally.entries.count < MANY_STACKS)
         return 1;
     VECTOR_EACH (entry, &side->tally.entries)
         VECTOR_PUSH(&counts, entry->samples);
@@ -265,6 +267,8 @@ static void translate(struct matcher *matcher, struct analysis *side, struct tal
         VECTOR_PUSH(&tally->entries, restated);
     }
     map_deinit(&translation.frames);
+    VECTOR_FREE(&translation.functions);
+    VECTOR_FREE(&translation.unknown);
 }
 
 void matching_init(struct matching *matching, struct analysis *before, struct analysis *after)
@@ -287,6 +291,23 @@ void matching_init(struct matching *matching, struct analysis *before, struct an
     map_deinit(&matcher.files.sides);
     map_deinit(&matcher.threads.sides);
     buffer_deinit(&matcher.text);
+}
+
+static void copy_tally(struct matching *matching, const struct tally *from, struct tally *to)
+{
+    tally_init(to, &matching->profile, from->selection);
+    to->samples = from->samples;
+    to->period = from->period;
+    to->periods_differ = from->periods_differ;
+    VECTOR_COPY(&to->entries, &from->entries);
+}
+
+void matching_init_alike(struct matching *matching, struct analysis *before, struct analysis *after)
+{
+    profile_init_copy(&matching->profile, &before->profile);
+    matching->profile.notices.count = 0;
+    copy_tally(matching, &before->tally, &matching->before);
+    copy_tally(matching, &after->tally, &matching->after);
 }
 
 void matching_deinit(struct matching *matching)

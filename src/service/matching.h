@@ -15,4 +15,8 @@ struct matching {
 };
 
 void matching_init(struct matching *matching, struct analysis *before, struct analysis *after);
+/* For two views of one capture, whose ids agree already. `before` was opened last, so it has every
+ * row, and it must outlive the matching. */
+void matching_init_alike(struct matching *matching, struct analysis *before,
+                         struct analysis *after);
 void matching_deinit(struct matching *matching);

@@ -16,6 +16,11 @@ static int compare_ranks(const void *a, const void *b)
                                            : COMPARE(first->id, second->id);
 }
 
+void ranking_sort(struct ranking *ranking)
+{
+    VECTOR_SORT(&ranking->ranks, compare_ranks);
+}
+
 static void rank_map(const struct map *weights, struct ranking *ranking)
 {
     ranking->ranks.count = 0;

@@ -15,6 +15,7 @@ struct ranking {
 
 void ranking_deinit(struct ranking *ranking);
 #define SCOPED_RANKING(name) CLEANUP(ranking_deinit) struct ranking name = {0}
+void ranking_sort(struct ranking *ranking);
 
 /* Every function on any stack, by self weight and then total, or the other way round. */
 void rank_functions(const struct live_tree *tree, bool by_total, struct ranking *functions);

@@ -19,7 +19,7 @@ static bool has_capital(const char *text)
 
 /* Counted repeats and back-references can take the C library minutes and gigabytes. So can a row of
  * `+`, each of which doubles what it follows. */
-static bool is_costly(const char *pattern)
+bool pattern_is_costly(const char *pattern)
 {
     size_t repeats = 0;
     size_t doublings = 0;
@@ -56,7 +56,7 @@ void search_set(struct search *search, const char *pattern)
     search->pattern = copy;
     search->is_active = *copy;
     search->is_literal =
-        !*copy || is_costly(copy) || regcomp(&search->expression, copy, flags) != 0;
+        !*copy || pattern_is_costly(copy) || regcomp(&search->expression, copy, flags) != 0;
 }
 
 bool search_matches(const struct search *search, const char *text)

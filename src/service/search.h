@@ -19,6 +19,9 @@ struct search {
 void search_set(struct search *search, const char *pattern);
 void search_deinit(struct search *search);
 
+/* Whether the C library might take very long over it. */
+bool pattern_is_costly(const char *pattern);
+
 bool search_matches(const struct search *search, const char *text);
 
 /* Tries the functions not yet tried, for about `budget_ns`. Returns whether it got through all. */

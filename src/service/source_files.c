@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "format/wording.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,8 +25,7 @@ struct error *repository_check(const struct repository *repository)
     return NULL;
 }
 
-/* What follows `folder` in `path`, or NULL. */
-static const char *below(const char *path, const char *folder, size_t length)
+const char *path_below(const char *path, const char *folder, size_t length)
 {
     if (length == 0 || strncmp(path, folder, length) != 0 ||
         (folder[length - 1] != '/' && path[length] != '/'))
@@ -59,7 +58,7 @@ static const char *path_in_repository(const struct repository *repository,
     const char *path = profile_text(profile, location->file);
     uint32_t object = profile->functions.items[location->function].object;
     const char *relative =
-        repository->strip ? below(path, repository->strip, strlen(repository->strip)) : NULL;
+        repository->strip ? path_below(path, repository->strip, strlen(repository->strip)) : NULL;
 
     /* The C library's paths are relative too, but to its own repository. */
     if (relative || is_system_object(profile_text(profile, profile->objects.items[object].path)))
@@ -72,16 +71,6 @@ static const char *path_in_repository(const struct repository *repository,
     if (!relative && location->relative_part)
         relative = path + strnlen(path, location->relative_part);
     return relative;
-}
-
-static void append_encoded(struct buffer *url, const char *text)
-{
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if ((*at < 0x80 && isalnum(*at)) || strchr("/-._~", *at))
-            buffer_append_byte(url, *at);
-        else
-            buffer_printf(url, "%%%02X", *at);
-    }
 }
 
 static void append_repository(struct buffer *url, const char *name)
@@ -112,9 +101,9 @@ char *repository_link(const struct repository *repository, const struct profile 
         return NULL;
     append_repository(&url, repository->name);
     buffer_append_string(&url, "/blob/");
-    append_encoded(&url, repository->revision ? repository->revision : "main");
+    buffer_append_url_text(&url, repository->revision ? repository->revision : "main");
     buffer_append_byte(&url, '/');
-    append_encoded(&url, path);
+    buffer_append_url_text(&url, path);
     buffer_printf(&url, "#L%u", line->line);
     return buffer_take_string(&url);
 }
@@ -127,7 +116,7 @@ void source_text_deinit(struct source_text *text)
 
 static int open_source(const char *path, const struct file_view *view, const char *strip)
 {
-    const char *stripped = strip ? below(path, strip, strlen(strip)) : NULL;
+    const char *stripped = strip ? path_below(path, strip, strlen(strip)) : NULL;
     bool is_in_view = view && path[0] == '/';
     int fd = is_in_view ? file_view_open(view, path, FOLLOW_LINKS) : -1;
 
@@ -137,17 +126,10 @@ static int open_source(const char *path, const struct file_view *view, const cha
     return fd < 0 && stripped ? open_regular_file(stripped) : fd;
 }
 
-struct error *source_text_load(struct source_text *text, const char *path,
-                               const struct file_view *view, const char *strip)
+bool source_text_read(struct source_text *text, int fd)
 {
-    SCOPED_FD fd = open_source(path, view, strip);
-
-    source_text_deinit(text);
-    if (fd < 0 && errno == EINVAL)
-        return error_new("%s is not a regular file", path);
-    if (fd < 0 || !fd_read_all(fd, SOURCE_SIZE_LIMIT, &text->content))
-        return error_hint(error_system(errno, "cannot read %s", path),
-                          "run hotline in a checkout, with --strip and the folder it was built in");
+    if (!fd_read_all(fd, SOURCE_SIZE_LIMIT, &text->content))
+        return false;
 
     char *rest = buffer_string(&text->content);
 
@@ -158,7 +140,42 @@ struct error *source_text_load(struct source_text *text, const char *path,
             line[strlen(line) - 1] = '\0';
         VECTOR_PUSH(&text->lines, line);
     }
+    return true;
+}
+
+struct error *source_text_load(struct source_text *text, const char *path,
+                               const struct file_view *view, const char *strip)
+{
+    SCOPED_FD fd = open_source(path, view, strip);
+
+    source_text_deinit(text);
+    if (fd < 0 && errno == EINVAL)
+        return error_new("%s is not a regular file", path);
+    if (fd < 0 || !source_text_read(text, fd))
+        return error_hint(error_system(errno, "cannot read %s", path),
+                          "run hotline in a checkout, with --strip and the folder it was built in");
     return NULL;
+}
+
+struct artifact source_artifact(struct source_origin origin)
+{
+    return (struct artifact){ARTIFACT_SOURCE, object_build_id(origin.profile, origin.object),
+                             origin.path};
+}
+
+enum source_download source_text_download(struct source_text *text, struct debuginfod *client,
+                                          struct source_origin origin, enum patience patience)
+{
+    uint64_t ticket = 0;
+    SCOPED_FD fd = debuginfod_get(client, source_artifact(origin), patience, &ticket);
+    CLEANUP(source_text_deinit) struct source_text downloaded = {0};
+
+    if (fd < 0 || !source_text_read(&downloaded, fd))
+        return ticket ? SOURCE_IS_COMING : SOURCE_IS_ABSENT;
+    source_text_deinit(text);
+    *text = downloaded;
+    downloaded = (struct source_text){0};
+    return SOURCE_IS_HERE;
 }
 
 struct error *source_places_check(const struct source_places *places)
@@ -196,7 +213,7 @@ static char *find_source(const char *path, const struct source_places *places)
 
     for (size_t i = 0; !found && i < places->path_map_count; i++) {
         const char *map = places->path_maps[i];
-        const char *rest = below(path, map, strcspn(map, "="));
+        const char *rest = path_below(path, map, strcspn(map, "="));
 
         found = rest ? existing_file(strchr(map, '=') + 1, rest) : NULL;
     }

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/file_view.h"
+#include "debuginfod/client.h"
 #include "profile/profile.h"
 
 /* All may be NULL. */
@@ -30,7 +31,30 @@ struct source_text {
  * at what `strip` leaves of it. */
 struct error *source_text_load(struct source_text *text, const char *path,
                                const struct file_view *view, const char *strip) MUST_CHECK;
+/* Into an empty text. Sets errno on failure. */
+bool source_text_read(struct source_text *text, int fd);
+
+enum source_download {
+    SOURCE_IS_ABSENT,
+    SOURCE_IS_COMING,
+    SOURCE_IS_HERE,
+};
+
+/* A file as it was compiled into an object. */
+struct source_origin {
+    const struct profile *profile;
+    uint32_t object;
+    const char *path;
+};
+
+struct artifact source_artifact(struct source_origin origin);
+/* Replaces the text only if the file is here. */
+enum source_download source_text_download(struct source_text *text, struct debuginfod *client,
+                                          struct source_origin origin, enum patience patience);
 void source_text_deinit(struct source_text *text);
+
+/* What follows the first `length` bytes of `folder` in `path`, or NULL. */
+const char *path_below(const char *path, const char *folder, size_t length);
 
 /* Where source may have gone since the build. */
 struct source_places {

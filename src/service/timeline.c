@@ -36,9 +36,9 @@ static struct error *keep_samples(void *context, const struct sample *samples, s
     return NULL;
 }
 
-static void vote_for(struct vote *vote, uint32_t value)
+static void vote_for(struct vote *vote, uint32_t value, uint64_t votes)
 {
-    uint64_t count = ++map_insert(&vote->counts, value)->number;
+    uint64_t count = map_insert(&vote->counts, value)->number += votes;
 
     if (count > vote->most || (count == vote->most && value < vote->leader)) {
         vote->most = count;
@@ -53,18 +53,20 @@ static struct window find_dominant(const struct census *census, bool *is_settled
     const struct thread *threads = census->tree->profile->threads.items;
     struct vote names = {0};
     struct vote nodes = {0};
+    bool is_timed = tally_times_waits(census->tree->tally);
     uint64_t credit = 0;
 
     VECTOR_EACH (sample, &census->samples)
-        vote_for(&names, threads[sample->thread].name);
+        vote_for(&names, threads[sample->thread].name, is_timed ? sample->period : 1);
     VECTOR_EACH (sample, &census->samples) {
         if (threads[sample->thread].name != names.leader)
             continue;
-        credit += POLL_SIZE;
-        if (credit < names.most)
+        credit += POLL_SIZE * (is_timed ? sample->period : 1);
+        if (!names.most || credit < names.most)
             continue;
-        credit -= names.most;
-        vote_for(&nodes, live_tree_node_of(census->tree, sample->thread, sample->stack));
+        vote_for(&nodes, live_tree_node_of(census->tree, sample->thread, sample->stack),
+                 is_timed ? credit / names.most : 1);
+        credit %= names.most;
         *is_settled &= sample->stack < census->tree->settled.stacks;
     }
     map_deinit(&names.counts);

@@ -177,8 +177,36 @@ struct elf_file *debug_file_find(const struct debug_search *search, const struct
     return hunt.found;
 }
 
-struct elf_file *debug_file_find_shared(const struct debug_search *search,
-                                        const struct elf_file *file, const char *found_at)
+static struct elf_file *fetch(struct debug_search *search, const struct proof *proof,
+                              const char *name)
+{
+    struct debug_source *source = search->dirs->source;
+    SCOPED_BUFFER(build_id);
+    struct elf_file *file;
+
+    if (!source)
+        return NULL;
+    buffer_append_hex(&build_id, proof->build_id, proof->build_id_size);
+
+    int fd = source->open(source, buffer_string(&build_id), name, search->dirs->patience,
+                          &search->ticket);
+
+    return fd < 0 || failed(elf_file_open(fd, &file)) ? NULL : file;
+}
+
+struct elf_file *debug_file_fetch(struct debug_search *search, const struct elf_file *object,
+                                  char **found_at)
+{
+    struct proof proof = {.build_id = object->build_id, .build_id_size = object->build_id_size};
+    struct elf_file *file = fetch(search, &proof, search->path);
+
+    /* Links in it are followed as if it lay beside the object. */
+    *found_at = file ? xstrdup(search->path) : NULL;
+    return file;
+}
+
+struct elf_file *debug_file_find_shared(struct debug_search *search, const struct elf_file *file,
+                                        const char *found_at)
 {
     SCOPED_BUFFER(link);
     SCOPED_FREE char *directory = directory_of(found_at);
@@ -198,7 +226,7 @@ struct elf_file *debug_file_find_shared(const struct debug_search *search,
     try_build_id(&hunt, &proof);
     try_name(&hunt, path_basename(path));
     free(hunt.found_at);
-    return hunt.found;
+    return hunt.found ? hunt.found : fetch(search, &proof, path);
 }
 
 struct elf_file *debug_file_find_split(const struct debug_search *search, const char *path,

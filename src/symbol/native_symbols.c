@@ -4,8 +4,11 @@
 
 /* With the section cache, these make the budget. */
 static const size_t TOTAL_MEMORY_LIMIT = 13 * MIB;
+static const size_t FRUGAL_MEMORY_LIMIT = 3 * MIB;
 static const size_t OBJECT_MEMORY_LIMIT = 8 * MIB;
+static const size_t GENEROUS_MEMORY_LIMIT = 24 * MIB;
 static const size_t DESCRIPTOR_LIMIT = 96;
+static const size_t GENEROUS_DESCRIPTOR_LIMIT = 512;
 static const uint64_t BATCH_TIME_LIMIT = 10 * NS_PER_SECOND;
 static const uint64_t TIME_PER_OFFSET = 100 * NS_PER_US;
 
@@ -17,6 +20,9 @@ struct held_object {
 struct native_symbols {
     struct debug_dirs dirs;
     struct section_cache *cache;
+    enum name_detail fetched_detail;
+    size_t memory_limit;
+    size_t descriptor_limit;
     VECTOR(struct held_object) objects; /* the one used longest ago is first */
 };
 
@@ -31,7 +37,33 @@ struct native_symbols *native_symbols_new(const char *const *debug_dirs, size_t 
 
     debug_dirs_init(&symbols->dirs, debug_dirs, debug_dir_count);
     symbols->cache = section_cache_new();
+    symbols->memory_limit = TOTAL_MEMORY_LIMIT;
+    symbols->descriptor_limit = DESCRIPTOR_LIMIT;
     return symbols;
+}
+
+void native_symbols_be_frugal(struct native_symbols *symbols)
+{
+    symbols->memory_limit = FRUGAL_MEMORY_LIMIT;
+}
+
+void native_symbols_be_generous(struct native_symbols *symbols)
+{
+    symbols->memory_limit = GENEROUS_MEMORY_LIMIT;
+    symbols->descriptor_limit = GENEROUS_DESCRIPTOR_LIMIT;
+}
+
+void native_symbols_use_source(struct native_symbols *symbols, struct debug_source *source,
+                               enum patience patience, enum name_detail detail)
+{
+    symbols->dirs.source = source;
+    symbols->dirs.patience = patience;
+    symbols->fetched_detail = detail;
+}
+
+uint64_t native_symbols_ticket(const struct native_symbols *symbols)
+{
+    return object_names_ticket(VECTOR_LAST(&symbols->objects).names);
 }
 
 static struct held_object take_out(struct native_symbols *symbols, size_t index)
@@ -61,6 +93,13 @@ void native_symbols_free(struct native_symbols *symbols)
     free(symbols);
 }
 
+void native_symbols_keep_only(struct native_symbols *symbols, const struct map *files)
+{
+    for (size_t i = symbols->objects.count; i-- > 0;)
+        if (!map_find(files, (uintptr_t)object_names_file(symbols->objects.items[i].names)))
+            drop(take_out(symbols, i));
+}
+
 static struct held_object take_or_open(struct native_symbols *symbols,
                                        const struct native_object *object)
 {
@@ -78,8 +117,8 @@ static struct held_object take_or_open(struct native_symbols *symbols,
         drop(held);
         break;
     }
-    return (struct held_object){TAKE(identity),
-                                object_names_open(object, &symbols->dirs, symbols->cache)};
+    return (struct held_object){TAKE(identity), object_names_open(object, symbols->fetched_detail,
+                                                                  &symbols->dirs, symbols->cache)};
 }
 
 /* Keeps the most recent objects that fit, and always the last. */
@@ -94,7 +133,7 @@ static void keep_within_budget(struct native_symbols *symbols)
         size_t with_descriptors = descriptors + object_names_descriptors(names);
 
         if (i + 1 < symbols->objects.count &&
-            (with_memory > TOTAL_MEMORY_LIMIT || with_descriptors > DESCRIPTOR_LIMIT)) {
+            (with_memory > symbols->memory_limit || with_descriptors > symbols->descriptor_limit)) {
             drop(take_out(symbols, i));
             continue;
         }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/file_view.h"
+#include "base/map.h"
 #include "obj/elf_file.h"
+#include "symbol/debug_source.h"
 #include "symbol/resolution.h"
 
 /* An object, and where its debug files may be. */
@@ -24,7 +26,19 @@ struct native_symbols;
 
 /* `debug_dirs` are searched, with our own rights, beside the standard places. */
 struct native_symbols *native_symbols_new(const char *const *debug_dirs, size_t debug_dir_count);
+/* Lowers the budget, for a small device. The object in use is held whatever its size. */
+void native_symbols_be_frugal(struct native_symbols *symbols);
+/* Raises it, so that the programs of a whole machine are not read over and over for days. */
+void native_symbols_be_generous(struct native_symbols *symbols);
+/* Asks `source`, which may be NULL, for the missing debug files that `detail` needs. */
+void native_symbols_use_source(struct native_symbols *symbols, struct debug_source *source,
+                               enum patience patience, enum name_detail detail);
+/* For the object that was last resolved: the ticket of a download after which it should be resolved
+ * again, or 0. */
+uint64_t native_symbols_ticket(const struct native_symbols *symbols);
 void native_symbols_free(struct native_symbols *symbols);
+/* Drops what it holds of any but these files, whose addresses are the keys. */
+void native_symbols_keep_only(struct native_symbols *symbols, const struct map *files);
 
 /* Answers once for each file offset, in any order. Retains what it keeps of `object`. Returns false
  * if the object could not be read, in which case the answers may lack names but are never wrong. */

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "obj/dwarf.h"
 #include "obj/elf_plt.h"
+#include "obj/go_table.h"
 #include "symbol/demangle.h"
 #include "symbol/function_names.h"
 
@@ -15,6 +16,8 @@ struct object_names {
     struct debug_search search;
     struct section_cache *cache;
     struct function_names *functions;
+    struct go_table *go;   /* or NULL */
+    struct arena go_texts; /* of the latest answer */
 
     struct dwarf *dwarf;
     bool has_sought_dwarf;
@@ -38,7 +41,14 @@ static bool is_self_sufficient(const struct elf_file *file)
     return has_dwarf(file) && elf_file_section(file, ".symtab");
 }
 
-struct object_names *object_names_open(const struct native_object *object,
+/* Whether what it lacks is worth a download. Go's own table has names and lines. */
+static bool needs_debug_file(const struct elf_file *file, enum name_detail detail)
+{
+    return !elf_file_section(file, ".gopclntab") &&
+           (detail == NAMES_AND_LINES ? !has_dwarf(file) : !elf_file_section(file, ".symtab"));
+}
+
+struct object_names *object_names_open(const struct native_object *object, enum name_detail detail,
                                        const struct debug_dirs *dirs, struct section_cache *cache)
 {
     struct object_names *names = xcalloc(1, sizeof(*names));
@@ -46,16 +56,22 @@ struct object_names *object_names_open(const struct native_object *object,
     names->file = elf_file_retain(object->file);
     names->cache = cache;
     names->search =
-        (struct debug_search){dirs, file_view_retain(object->view), xstrdup(object->path)};
+        (struct debug_search){dirs, file_view_retain(object->view), xstrdup(object->path), 0};
     if (!is_self_sufficient(names->file))
         names->debug_file = debug_file_find(&names->search, names->file, &names->debug_path);
+    if (!names->debug_file && needs_debug_file(names->file, detail))
+        names->debug_file = debug_file_fetch(&names->search, names->file, &names->debug_path);
     names->functions = function_names_open(names->file, names->debug_file, &names->demangled);
+    *section_cache_limit(cache) = (struct work_limit){0};
+    names->go = go_table_open(cache, names->file);
     return names;
 }
 
 void object_names_close(struct object_names *names)
 {
     dwarf_close(names->dwarf);
+    go_table_close(names->go);
+    arena_deinit(&names->go_texts);
     function_names_close(names->functions);
     elf_file_release(names->debug_file);
     elf_file_release(names->file);
@@ -70,6 +86,11 @@ void object_names_close(struct object_names *names)
     buffer_deinit(&names->symbol);
     VECTOR_FREE(&names->locations);
     free(names);
+}
+
+const struct elf_file *object_names_file(const struct object_names *names)
+{
+    return names->file;
 }
 
 static size_t memory_besides_dwarf(const struct object_names *names)
@@ -98,6 +119,10 @@ bool object_names_is_stale(const struct object_names *names)
 
 bool object_names_could_improve(struct object_names *names, const struct native_object *object)
 {
+    struct debug_source *source = names->search.dirs->source;
+
+    if (names->search.ticket && names->search.ticket <= source->last_ended(source))
+        return true;
     if (names->debug_file || is_self_sufficient(names->file))
         return false;
     /* A stripped copy has the same build id as the original. */
@@ -116,6 +141,11 @@ bool object_names_could_improve(struct object_names *names, const struct native_
 
     elf_file_release(found);
     return is_found;
+}
+
+uint64_t object_names_ticket(const struct object_names *names)
+{
+    return names->search.ticket;
 }
 
 bool object_names_has_given_up(const struct object_names *names)
@@ -238,6 +268,36 @@ static const char *keep_outermost(struct object_names *names, const char *name)
     return buffer_string(&names->outermost);
 }
 
+static void add_go_location(void *context, const char *function, const char *file, uint32_t line)
+{
+    struct object_names *names = context;
+
+    VECTOR_PUSH(&names->locations,
+                (struct source_location){arena_strdup(&names->go_texts, function),
+                                         file[0] ? arena_strdup(&names->go_texts, file) : NULL,
+                                         line, 0});
+}
+
+/* Go's table comes before symbols and DWARF, so that stripping changes no name. */
+static bool resolve_in_go(struct object_names *names, uint64_t offset, struct resolution *answer)
+{
+    struct go_function function;
+    uint64_t address;
+    int32_t line;
+
+    /* It also spans padding and C, which have no lines. */
+    if (!names->go || !elf_file_address_of(names->file, offset, &address) ||
+        !go_table_find(names->go, address, &function) ||
+        !go_table_value_at(names->go, &function, function.lines, address, &line))
+        return false;
+    arena_deinit(&names->go_texts);
+    go_table_locate(names->go, &function, address, add_go_location, names);
+    *answer = (struct resolution){names->locations.items, names->locations.count,
+                                  offset - (address - function.start),
+                                  VECTOR_LAST(&names->locations).function};
+    return true;
+}
+
 struct resolution object_names_resolve(struct object_names *names, uint64_t offset,
                                        enum name_detail detail)
 {
@@ -245,8 +305,11 @@ struct resolution object_names_resolve(struct object_names *names, uint64_t offs
     uint64_t start_offset = offset;
     uint64_t address;
     uint64_t start;
+    struct resolution in_go;
 
     names->locations.count = 0;
+    if (resolve_in_go(names, offset, &in_go))
+        return in_go;
     if (detail == NAMES_AND_LINES && !names->has_sought_dwarf)
         open_dwarf(names);
     if (elf_file_address_of(names->file, offset, &address)) {

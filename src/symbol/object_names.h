@@ -7,10 +7,11 @@
 
 struct object_names;
 
-/* Borrows `dirs` and `cache`. */
-struct object_names *object_names_open(const struct native_object *object,
+/* Borrows `dirs` and `cache`. `detail` says what is worth a download. */
+struct object_names *object_names_open(const struct native_object *object, enum name_detail detail,
                                        const struct debug_dirs *dirs, struct section_cache *cache);
 void object_names_close(struct object_names *names);
+const struct elf_file *object_names_file(const struct object_names *names);
 size_t object_names_memory(const struct object_names *names);
 size_t object_names_descriptors(const struct object_names *names);
 
@@ -18,6 +19,8 @@ size_t object_names_descriptors(const struct object_names *names);
 bool object_names_is_stale(const struct object_names *names);
 /* Whether `object`, a copy of the same build, could lead to debug information where none was. */
 bool object_names_could_improve(struct object_names *names, const struct native_object *object);
+/* The ticket of a download that would bring better names, or 0. */
+uint64_t object_names_ticket(const struct object_names *names);
 /* Whether its DWARF was given up, for needing more work than the cache's limit allows. */
 bool object_names_has_given_up(const struct object_names *names);
 

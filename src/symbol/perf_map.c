@@ -49,6 +49,7 @@ struct perf_map {
     char *path;
     int fd;
     struct stat status; /* when it was last read */
+    uint64_t process_start_ns;
     bool has_refused;
     uint32_t last_serial;
     struct content content;
@@ -71,6 +72,16 @@ struct perf_map *perf_map_new(struct file_view *view, uint32_t inner_pid)
     map->path = xasprintf("/tmp/perf-%u.map", inner_pid);
     map->fd = -1;
     return map;
+}
+
+void perf_map_set_process_start(struct perf_map *map, uint64_t unix_ns)
+{
+    map->process_start_ns = unix_ns;
+}
+
+uint64_t perf_map_size(const struct perf_map *map)
+{
+    return map->content.size;
 }
 
 void perf_map_free(struct perf_map *map)
@@ -195,6 +206,8 @@ static struct error *check_file(const struct perf_map *map, const struct stat *s
         return error_hint(
             error_new("it belongs to uid %u, and the process runs as uid %u", status->st_uid, user),
             "remove the file, and start the process again");
+    if (timespec_to_ns(status->st_mtim) < map->process_start_ns)
+        return error_numbered(ESTALE, error_new("an earlier process with that pid left it"));
     if ((uint64_t)status->st_size > FILE_LIMIT)
         return error_new("it is larger than %zu MiB", FILE_LIMIT / MIB);
     return NULL;

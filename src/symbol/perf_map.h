@@ -16,11 +16,16 @@ struct perf_map;
 
 /* `inner_pid` is the process's id in its own namespace. The file need not exist yet. */
 struct perf_map *perf_map_new(struct file_view *view, uint32_t inner_pid);
+/* A file that was last written before then is an earlier process's, and is refused. */
+void perf_map_set_process_start(struct perf_map *map, uint64_t unix_ns);
 void perf_map_free(struct perf_map *map);
 
 /* Reads what was added, and is cheap when nothing was. A missing file is no error. One that is
  * refused (a link, a FIFO, another user's, too large) is, the first time. */
 struct error *perf_map_refresh(struct perf_map *map) MUST_CHECK;
+
+/* How much of it has been read: 0 while there is none. */
+uint64_t perf_map_size(const struct perf_map *map);
 
 /* The latest entry that covers the address. */
 bool perf_map_find(struct perf_map *map, uint64_t address, struct perf_map_entry *entry);

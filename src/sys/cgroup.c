@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
@@ -58,4 +59,30 @@ struct error *cgroup_open(const char *path, int *fd)
         return error_hint(error_new("there is no such cgroup"),
                           "a folder under %s; /proc/PID/cgroup names a process's", hierarchy);
     return NULL;
+}
+
+void cgroup_list_processes(int fd, struct proc_tasks *processes)
+{
+    SCOPED_FREE char *ids = file_read_text("/proc/self/fd/%d/cgroup.procs", fd);
+    DIR *folder = fdopendir(openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+
+    for (char *rest = ids, *line; (line = strsep(&rest, "\n"));) {
+        uint32_t id = (uint32_t)strtoul(line, NULL, 10);
+
+        if (id)
+            VECTOR_PUSH(&processes->list, (struct proc_task){.id = id});
+    }
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
+            strcmp(entry->d_name, "..") == 0)
+            continue;
+
+        SCOPED_FD below = openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        if (below >= 0)
+            cgroup_list_processes(below, processes);
+    }
+    closedir(folder);
 }

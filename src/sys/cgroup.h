@@ -1,7 +1,9 @@
 /* Finds a control group's folder. */
 #pragma once
 
-#include "base/error.h"
+#include "sys/proc.h"
 
 /* `path` is the folder itself, or the group as /proc/PID/cgroup names it. */
 struct error *cgroup_open(const char *path, int *fd) MUST_CHECK;
+/* Appends the ids of the processes in a group and those below it. */
+void cgroup_list_processes(int fd, struct proc_tasks *processes);

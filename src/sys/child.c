@@ -31,10 +31,25 @@ static bool become_user(uid_t uid, gid_t gid)
     return setgid(gid) == 0 && setuid(uid) == 0;
 }
 
+static bool stand_apart(const int *standard_fds)
+{
+    sigset_t none;
+
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (dup2(standard_fds[fd], fd) < 0)
+            return false;
+    return true;
+}
+
 /* Tells the parent that it is ready, waits for its word, and reports errno if `exec` fails. */
 static _Noreturn void run_when_released(const struct child_options *options, int socket)
 {
     bool is_ready = (options->uid == (uid_t)-1 || become_user(options->uid, options->gid)) &&
+                    (!options->standard_fds || stand_apart(options->standard_fds)) &&
                     (!options->stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
                     (!options->ends_with_us || prctl(PR_SET_PDEATHSIG, SIGTERM) == 0);
     int number = is_ready ? 0 : errno;

@@ -13,6 +13,8 @@ struct child_options {
     bool stdout_to_stderr;
     const char *path;  /* of the program, or NULL to search for the first argument */
     bool ends_with_us; /* it gets SIGTERM if we die */
+    /* Its input, output and errors, if it is not to share ours, nor our handling of signals. */
+    const int *standard_fds;
 };
 
 struct child {

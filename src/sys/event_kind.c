@@ -80,6 +80,11 @@ static bool machine_has(const struct named_event *event)
     return fd >= 0 || errno == EACCES || errno == EPERM || errno == ENOSYS;
 }
 
+const char *event_kind_known(size_t index)
+{
+    return index < COUNT_OF(NAMED_EVENTS) ? NAMED_EVENTS[index].name : NULL;
+}
+
 void event_kind_list(bool hardware, struct buffer *names)
 {
     for (const struct named_event *event = NAMED_EVENTS;

@@ -20,6 +20,9 @@ struct error *event_kind_find(const char *name, struct event_kind *kind) MUST_CH
 /* The usual name of a generic event, or NULL. */
 const char *event_kind_name(uint32_t type, uint64_t config);
 
+/* Each event that has a name, whether or not this machine has it; NULL past the last. */
+const char *event_kind_known(size_t index);
+
 /* Appends, with commas, the software or the hardware events that this machine has. */
 void event_kind_list(bool hardware, struct buffer *names);
 

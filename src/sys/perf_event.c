@@ -1,7 +1,10 @@
 #include "sys/perf_event.h"
 
 #include "base/file.h"
+#include "sys/perf_features.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -16,7 +19,17 @@ int perf_event_open(const struct perf_event_attr *attributes, struct perf_scope 
     /* Events that share a ring must share a clock, and this one can be read in user space. */
     sized.use_clockid = 1;
     sized.clockid = CLOCK_MONOTONIC;
-    return (int)syscall(SYS_perf_event_open, &sized, scope.task, scope.cpu, -1, flags);
+
+    int fd = (int)syscall(SYS_perf_event_open, &sized, scope.task, scope.cpu, -1, flags);
+
+    /* Every kernel that lacks any of what can be left out refuses the clock so. */
+    if (fd >= 0 || errno != EINVAL)
+        return fd;
+    perf_leave_out_missing(&sized, &flags);
+    fd = (int)syscall(SYS_perf_event_open, &sized, scope.task, scope.cpu, -1, flags);
+    if (fd >= 0)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return fd;
 }
 
 static size_t page_size(void)
@@ -72,7 +85,10 @@ void perf_ring_close(struct perf_ring *ring)
 
 void perf_ring_refresh(struct perf_ring *ring)
 {
-    ring->end = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+
+    /* A 32-bit kernel's head starts again at 4 GB. */
+    ring->end = ring->position + (uint32_t)(head - ring->position);
 }
 
 const struct perf_event_header *perf_ring_peek(const struct perf_ring *ring, struct buffer *scratch)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/reader.h"
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -14,8 +15,13 @@ struct perf_scope {
     bool is_cgroup;
 };
 
-/* Returns a descriptor, or -1 and sets errno. */
+/* Returns a descriptor, or -1 and sets errno. On an old kernel, see `perf_leave_out_missing`. */
 int perf_event_open(const struct perf_event_attr *attributes, struct perf_scope scope);
+
+static inline struct reader perf_record_body(const struct perf_event_header *header)
+{
+    return reader_of(header + 1, header->size - sizeof(*header), HOST_IS_BIG_ENDIAN);
+}
 
 struct perf_ring {
     int fd;

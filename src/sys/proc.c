@@ -6,8 +6,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -149,6 +151,24 @@ void proc_status_deinit(struct proc_status *status)
     VECTOR_FREE(&status->groups);
 }
 
+bool proc_read_stat(uint32_t folder, uint32_t thread_folder, struct proc_stat *stat)
+{
+    SCOPED_FREE char *text = thread_folder
+                                 ? file_read_text("/proc/%u/task/%u/stat", folder, thread_folder)
+                                 : file_read_text("/proc/%u/stat", folder);
+    char *name = text ? strchr(text, '(') : NULL;
+    char *rest = name ? strrchr(name, ')') : NULL;
+
+    if (!rest || strlen(rest) < 4)
+        return false;
+    snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(rest - name - 1), name + 1);
+    stat->state = rest[2];
+    rest += 3;
+    for (size_t field = STAT_FIRST_NUMBER; field < COUNT_OF(stat->fields); field++)
+        stat->fields[field] = strtoull(rest, &rest, 10);
+    return true;
+}
+
 bool proc_has_exited(const struct procfs *procfs, uint32_t pid)
 {
     SCOPED_STATUS(status);
@@ -226,4 +246,19 @@ size_t proc_read_code_ranges(uint32_t folder, code_range_sink *sink, void *conte
         count++;
     }
     return count;
+}
+
+void proc_find_mapped_inode(uint32_t folder, struct code_range *range)
+{
+    SCOPED_FREE char *mapping =
+        xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, folder, range->start, range->end);
+    SCOPED_FREE char *below_root = xasprintf("/proc/%u/root%s", folder, range->path);
+    struct stat file;
+
+    /* By now the range may hold another file, so the link is only for one that has no name. */
+    if (range->path[0] == '/' && (stat(below_root, &file) == 0 || stat(mapping, &file) == 0 ||
+                                  stat(range->path, &file) == 0)) {
+        range->device = file.st_dev;
+        range->inode = file.st_ino;
+    }
 }

@@ -51,6 +51,40 @@ bool proc_read_status(const struct procfs *procfs, uint32_t folder, struct proc_
 void proc_status_deinit(struct proc_status *status);
 #define SCOPED_STATUS(name) CLEANUP(proc_status_deinit) struct proc_status name = {0}
 
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+enum stat_field {
+    STAT_FIRST_NUMBER = 4,
+    STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_USER_TICKS = 14,
+    STAT_SYSTEM_TICKS = 15,
+    STAT_THREADS = 20,
+    STAT_START_TICKS = 22,
+    STAT_VIRTUAL_BYTES = 23,
+    STAT_RESIDENT_PAGES = 24,
+};
+
+/* Bits of STAT_FLAGS. */
+enum {
+    EXITING_FLAG = 0x4,
+    KERNEL_THREAD_FLAG = 0x200000,
+};
+
+struct proc_stat {
+    char name[THREAD_NAME_SIZE];
+    char state;
+    uint64_t fields[STAT_RESIDENT_PAGES + 1];
+};
+
+/* Of one thread or, with a `thread_folder` of 0, of the whole process. */
+bool proc_read_stat(uint32_t folder, uint32_t thread_folder, struct proc_stat *stat);
+
+static inline uint64_t proc_cpu_ticks(const struct proc_stat *stat)
+{
+    return stat->fields[STAT_USER_TICKS] + stat->fields[STAT_SYSTEM_TICKS];
+}
+
 /* Whether the process is gone, or all its threads have exited. */
 bool proc_has_exited(const struct procfs *procfs, uint32_t pid);
 
@@ -74,3 +108,5 @@ typedef void code_range_sink(void *context, const struct code_range *range);
 
 /* Returns how many ranges there were: none for a kernel thread, or one that has exited. */
 size_t proc_read_code_ranges(uint32_t folder, code_range_sink *sink, void *context);
+/* Fills in the device and inode of a range's file: by its path if the process cannot tell. */
+void proc_find_mapped_inode(uint32_t folder, struct code_range *range);

@@ -61,7 +61,8 @@ static int is_subfolder(const struct dirent *entry)
 static void list_folder(int events_fd, const char *path, const char *part, struct buffer *list)
 {
     struct dirent **entries = NULL;
-    int count = scandirat(events_fd, path, &entries, is_subfolder, alphasort);
+    SCOPED_FREE char *folder = xasprintf("/proc/self/fd/%d/%s", events_fd, path);
+    int count = scandir(folder, &entries, is_subfolder, alphasort);
     int listed = 0;
 
     for (int i = 0; i < count; i++) {

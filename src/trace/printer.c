@@ -18,6 +18,7 @@ struct printer {
     struct arena arena;
     struct format_string *formats; /* by action */
     struct buffer message;
+    bool has_ended;
 };
 
 static void parse_format(struct arena *arena, const char *text, struct format_string *format)
@@ -34,7 +35,7 @@ struct printer *printer_new(const struct plan *plan, struct stacks *stacks,
                             const struct printer_options *options)
 {
     struct printer *printer = xmalloc(sizeof(*printer));
-    bool is_json = options->format == OUTPUT_JSON;
+    bool is_json = options->format == OUTPUT_JSON || options->format == OUTPUT_RICH_JSON;
 
     *printer = (struct printer){
         .options = *options,
@@ -209,6 +210,32 @@ void printer_relay(struct printer *printer, const struct action *action, const v
     end_message(printer, is_command ? "syscall" : "cat", is_command);
 }
 
+static void append_map_text(struct buffer *out, const char *type, const struct script_map *map,
+                            struct buffer *text)
+{
+    open_json(out, type);
+    buffer_append_byte(out, '{');
+    append_json_string(out, map->name, strlen(map->name));
+    buffer_append_string(out, ": ");
+    append_json_string(out, buffer_string(text), text->size);
+    buffer_append_string(out, "}}\n");
+}
+
+static void print_rich_map(struct printer *printer, const struct table *table, struct style style)
+{
+    struct buffer *text = begin_message(printer);
+
+    if (table->rows.count == 0) {
+        if (!printer->has_ended)
+            append_map_text(printer->results, "empty", table->map, text);
+    } else if (can_fold(table)) {
+        append_folded(&printer->speller, text, table, style.divisor);
+        append_map_text(printer->results, "folded", table->map, text);
+    } else {
+        append_map(&printer->speller, printer->results, table, style);
+    }
+}
+
 void printer_map(struct printer *printer, const struct script_map *map,
                  struct map_snapshot *snapshot, uint64_t top, uint64_t divisor)
 {
@@ -217,7 +244,9 @@ void printer_map(struct printer *printer, const struct script_map *map,
 
     style.divisor = divisor;
     table_init(&table, map, snapshot, printer->speller.stacks, top);
-    if (printer->options.format == OUTPUT_FOLDED && can_fold(&table))
+    if (printer->options.format == OUTPUT_RICH_JSON)
+        print_rich_map(printer, &table, style);
+    else if (printer->options.format == OUTPUT_FOLDED && can_fold(&table))
         append_folded(&printer->speller, printer->options.out, &table, divisor);
     else
         append_map(&printer->speller, printer->results, &table, style);
@@ -251,6 +280,7 @@ void printer_lost(struct printer *printer, uint64_t event_count)
 
 void printer_end(struct printer *printer)
 {
+    printer->has_ended = true;
     if (printer->options.format == OUTPUT_TEXT)
         buffer_append_string(printer->results, "\n\n");
 }

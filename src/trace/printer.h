@@ -1,13 +1,8 @@
 /* All that a script prints, as text, JSON or folded stacks. It only appends to buffers. */
 #pragma once
 
+#include "trace/sink.h"
 #include "trace/stacks.h"
-
-enum output_format {
-    OUTPUT_TEXT,
-    OUTPUT_JSON,
-    OUTPUT_FOLDED
-};
 
 struct printer;
 

@@ -164,6 +164,7 @@ struct error *trace_session_finish(struct trace_session *session, int *status)
 
     session_forget_interrupts(session);
     session_forget_exit(session);
+    stacks_allow_waiting(session->stacks);
     TRY(run_all(session, PROBE_END));
     session_report_totals(session);
     TRY(session_flush(session));

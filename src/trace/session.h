@@ -9,20 +9,6 @@
 #include "probe/machine.h"
 #include "trace/printer.h"
 
-enum trace_stream {
-    TRACE_OUTPUT,
-    TRACE_MESSAGES /* errors, warnings and notices */
-};
-
-struct trace_sink {
-    /* An error ends the session. */
-    struct error *(*write)(void *context, enum trace_stream stream, const void *data, size_t size);
-    /* How often the user has asked to stop. A second after each time, a backlog of system(), cat()
-     * and maps to print is given up and counted as lost. May be NULL. */
-    unsigned (*count_interrupts)(void *context);
-    void *context;
-};
-
 struct trace_options {
     struct trace_sink sink;
     enum run_mode mode;
@@ -55,7 +41,7 @@ struct error *trace_session_announce(struct trace_session *session) MUST_CHECK;
 struct error *trace_session_catch_up(struct trace_session *session) MUST_CHECK;
 
 enum {
-    TRACE_HOST_FD_LIMIT = 4
+    TRACE_HOST_FD_LIMIT = 6
 };
 
 /* Carries out events until the script is done, or one of `fds` is readable. Any may be -1. */

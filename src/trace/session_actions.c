@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -13,24 +14,38 @@
 
 enum {
     COMMAND_OUTPUT_LIMIT = 256 * MIB,
-    READ_SIZE = 16 * KIB
+    READ_SIZE = 16 * KIB,
+    INTERRUPT_CHECK_MS = 100,
 };
 
 static const uint64_t BACKLOG_PATIENCE_NS = NS_PER_SECOND;
 
+static unsigned count_interrupts(const struct trace_session *session)
+{
+    const struct trace_sink *sink = &session->options.sink;
+
+    return sink->count_interrupts ? sink->count_interrupts(sink->context) : 0;
+}
+
 /* Returns an errno. The host may have blocked signals, which the shell must not inherit. */
-static int spawn_shell(char *command, int output_fd, pid_t *pid)
+static int spawn_shell(char *command, int output_fd, bool stands_apart, pid_t *pid)
 {
     char *arguments[] = {"sh", "-c", command, NULL};
     posix_spawn_file_actions_t redirections;
     posix_spawnattr_t attributes;
-    sigset_t none;
+    sigset_t none, all;
 
     sigemptyset(&none);
+    sigfillset(&all);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(
+        &attributes, POSIX_SPAWN_SETSIGMASK |
+                         (stands_apart ? POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP : 0));
     posix_spawn_file_actions_init(&redirections);
+    if (stands_apart)
+        posix_spawn_file_actions_addopen(&redirections, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&redirections, output_fd, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&redirections, output_fd, STDERR_FILENO);
 
@@ -41,19 +56,44 @@ static int spawn_shell(char *command, int output_fd, pid_t *pid)
     return number;
 }
 
-static struct error *run_command(char *command, struct buffer *output)
+/* Reads as `fd_read_all` does, and does to the shell what a terminal would. */
+static bool read_from_afar(const struct trace_session *session, pid_t shell, int fd,
+                           struct buffer *output)
 {
+    for (unsigned seen = count_interrupts(session); output->size < COMMAND_OUTPUT_LIMIT;) {
+        bool is_ready = poll(&(struct pollfd){fd, POLLIN, 0}, 1, INTERRUPT_CHECK_MS) > 0;
+        ssize_t size = is_ready ? read(fd, buffer_reserve(output, READ_SIZE), READ_SIZE) : 0;
+        unsigned interrupts = count_interrupts(session);
+
+        if (is_ready && size <= 0)
+            return size == 0;
+        output->size += (size_t)size;
+        if (interrupts == TRACE_ABANDONED)
+            return kill(-shell, SIGKILL) == 0;
+        if (interrupts > seen)
+            kill(-shell, SIGINT);
+        seen = interrupts;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+static struct error *run_command(const struct trace_session *session, char *command,
+                                 struct buffer *output)
+{
+    bool is_afar = session->options.sink.is_elsewhere;
     int ends[2];
     pid_t pid;
 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_system(errno, "cannot run '%s'", command);
 
-    int number = spawn_shell(command, ends[1], &pid);
+    int number = spawn_shell(command, ends[1], is_afar, &pid);
     bool has_started = number == 0;
 
     close(ends[1]);
-    if (has_started && !fd_read_all(ends[0], COMMAND_OUTPUT_LIMIT, output))
+    if (has_started && !(is_afar ? read_from_afar(session, pid, ends[0], output)
+                                 : fd_read_all(ends[0], COMMAND_OUTPUT_LIMIT, output)))
         number = errno;
     close(ends[0]);
     if (has_started)
@@ -89,7 +129,7 @@ static struct error *relay(struct trace_session *session, const struct action *a
 
     printer_expand(session->printer, action, payload, &operand);
     TRY(action->kind == ACTION_SYSTEM
-            ? run_command(buffer_string(&operand), &content)
+            ? run_command(session, buffer_string(&operand), &content)
             : read_start_of_file(buffer_string(&operand), session->plan->config.max_cat_bytes,
                                  &content));
     printer_relay(session->printer, action, buffer_string(&content), content.size);
@@ -148,13 +188,6 @@ static struct error *carry_out(struct trace_session *session, const struct actio
         printer_event(session->printer, action, payload);
         return NULL;
     }
-}
-
-static unsigned count_interrupts(const struct trace_session *session)
-{
-    const struct trace_sink *sink = &session->options.sink;
-
-    return sink->count_interrupts ? sink->count_interrupts(sink->context) : 0;
 }
 
 void session_forget_interrupts(struct trace_session *session)

@@ -62,18 +62,17 @@ static struct error *load(void *context, const struct program *program,
     struct loading *loading = context;
     struct trace_session *session = loading->session;
     struct ebpf_verdict verdict = {0};
-    struct error *error = ebpf_load(
-        &(struct ebpf_load_request){
-            .code = &program->code,
-            .name = name,
-            .license = session->plan->config.license,
-            .hook = *hook,
-            .map_fds = session->storage.fds,
-            .library = stacks_library(session->stacks),
-            .log_size = session->plan->config.log_size,
-            .wants_log = session->options.shows_verifier_log,
-        },
-        &verdict, fd);
+    struct error *error = stacks_load(session->stacks,
+                                      (struct ebpf_load_request){
+                                          .code = &program->code,
+                                          .name = name,
+                                          .license = session->plan->config.license,
+                                          .hook = *hook,
+                                          .map_fds = session->storage.fds,
+                                          .log_size = session->plan->config.log_size,
+                                          .wants_log = session->options.shows_verifier_log,
+                                      },
+                                      &verdict, fd);
 
     loading->rejection_log.size = 0;
     if (session->options.shows_loading)
@@ -113,6 +112,8 @@ struct error *session_load_programs(struct trace_session *session)
     for (size_t i = 0; i < session->plan->program_count && !error; i++)
         error = machine_load(session->machine, &session->plan->programs[i], &loader,
                              &session->programs[i]);
+    if (!error)
+        stacks_finish_loading(session->stacks);
     if (error && session->options.is_verbose && loading.rejection_log.size)
         buffer_append(&session->messages, loading.rejection_log.data, loading.rejection_log.size);
     buffer_deinit(&loading.rejection_log);

@@ -3,15 +3,16 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "sys/host.h"
 #include "trace/stack_feed.h"
+#include "trace/stack_python.h"
 #include "trace/stack_rules.h"
 #include "trace/stack_store.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -37,12 +38,14 @@ struct stack_collector {
     pthread_t thread;
     bool is_running;
     _Atomic bool has_lost_history;
+    _Atomic bool is_awaited; /* the script's start needs the lock, so nothing is done ahead */
 
     pthread_mutex_t lock; /* over what follows */
     struct stack_feed feed;
-    struct batch batch;
+    struct record_batch batch;
     struct tracker *tracker; /* NULL when there are only kernel stacks */
     struct stack_rules rules;
+    struct stack_python python;
     struct stack_store store;
     struct user_stack walked;
     struct known_stack *lent;
@@ -55,6 +58,7 @@ static void on_image_end(void *context, struct process *process)
     struct stack_collector *collector = context;
 
     stack_store_end_process(&collector->store, process);
+    stack_python_forget(&collector->python, process);
     if (collector->needs->user_stacks)
         stack_rules_withdraw(&collector->rules, process);
 }
@@ -62,29 +66,35 @@ static void on_image_end(void *context, struct process *process)
 static struct known_stack *build_user_stack(struct stack_collector *collector,
                                             struct process *process, const struct record *record)
 {
-    const struct batch *batch = &collector->batch;
+    const struct record_batch *batch = &collector->batch;
     const struct sample_record *sample = &record->sample;
-    const struct stack_message *message = batch_bytes(batch, sample->state);
-    struct stack_copy copy = {.pieces = batch_bytes(batch, sample->pieces),
+    const struct stack_message *message = record_batch_bytes(batch, sample->state);
+    struct stack_copy copy = {.pieces = record_batch_bytes(batch, sample->pieces),
                               .size = sample->pieces.size};
     struct user_stack *walked = &collector->walked;
 
     walked->frames.count = 0;
     for (size_t i = 0; i < message->count; i++)
         VECTOR_PUSH(&walked->frames,
-                    ((const uint64_t *)batch_bytes(batch, sample->user_frames))[i]);
+                    ((const uint64_t *)record_batch_bytes(batch, sample->user_frames))[i]);
 
     enum cut_reason cut = stack_rules_finish(&collector->rules, process, message, copy, walked);
+
+    cut = stack_python_weave(&collector->python, process, message,
+                             record_batch_bytes(batch, sample->python_frames), cut, walked);
+
     struct known_stack *stack =
         known_stack_new(process, message->process, walked->frames.items, walked->frames.count);
 
+    stack_python_name(&collector->python, stack);
     stack->cut = cut;
     return stack;
 }
 
 static void apply_message(struct stack_collector *collector, const struct record *record)
 {
-    const struct stack_message *message = batch_bytes(&collector->batch, record->sample.state);
+    const struct stack_message *message =
+        record_batch_bytes(&collector->batch, record->sample.state);
     struct process *process =
         record->task.pid ? tracker_get(collector->tracker, record->task.pid) : NULL;
     struct known_stack *stack;
@@ -98,7 +108,7 @@ static void apply_message(struct stack_collector *collector, const struct record
         stack = build_user_stack(collector, process, record);
     } else {
         stack = known_stack_new(NULL, message->process,
-                                batch_bytes(&collector->batch, record->sample.user_frames),
+                                record_batch_bytes(&collector->batch, record->sample.user_frames),
                                 message->count);
         stack->cut = message->cut;
     }
@@ -123,6 +133,9 @@ static void apply(struct stack_collector *collector, const struct record *record
         apply_message(collector, record);
     else
         history_apply(collector->tracker, &collector->batch, record);
+    if (record->type == RECORD_MAP ||
+        (record->type == RECORD_FORK && record->task.pid != record->parent.pid))
+        stack_python_meet(&collector->python, tracker_find(collector->tracker, record->task.pid));
     if (record->type == RECORD_HISTORY_LOST)
         collector->has_lost_history = true;
     if (record->type == RECORD_MAP && collector->needs->user_stacks)
@@ -193,14 +206,19 @@ static bool work_ahead(struct stack_collector *collector)
 {
     if (stack_rules_work_ahead(&collector->rules))
         return true;
-    if (clock_now(CLOCK_MONOTONIC) >= collector->census_ns) {
+    /* After a slow start, the census must still find the interpreters. */
+    if (collector->needs->python_frames && !collector->python.python &&
+        clock_now(CLOCK_MONOTONIC) >= collector->census_ns) {
+        collector->census_ns += CENSUS_DELAY_NS;
+    } else if (clock_now(CLOCK_MONOTONIC) >= collector->census_ns) {
         proc_list_processes(&collector->procfs, &collector->unread);
         collector->census_ns = UINT64_MAX;
     }
     if (!collector->unread.list.count)
         return false;
-    tracker_get(collector->tracker,
-                collector->unread.list.items[--collector->unread.list.count].id);
+    stack_python_meet(&collector->python,
+                      tracker_get(collector->tracker,
+                                  collector->unread.list.items[--collector->unread.list.count].id));
     return true;
 }
 
@@ -224,7 +242,9 @@ static void *run(void *context)
         bool is_busy = catch_up(collector);
         int wait_ms = is_busy ? BUSY_WAIT_MS : clock_timeout_ms(collector->census_ns);
 
-        if (work_ahead(collector))
+        if (collector->is_awaited)
+            wait_ms = 1;
+        else if (work_ahead(collector))
             wait_ms = 0;
         pthread_mutex_unlock(&collector->lock);
         poll(fds.items, is_busy ? OWN_FD_COUNT : fds.count, wait_ms);
@@ -237,17 +257,12 @@ static void *run(void *context)
 /* Signals are the main thread's business. */
 static struct error *start_thread(struct stack_collector *collector)
 {
-    sigset_t all;
-    sigset_t before;
-
     collector->stop_fd = eventfd(0, EFD_CLOEXEC);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
 
-    int number =
-        collector->stop_fd < 0 ? errno : pthread_create(&collector->thread, NULL, run, collector);
+    int number = collector->stop_fd < 0
+                     ? errno
+                     : thread_start_without_signals(&collector->thread, run, collector);
 
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     collector->is_running = number == 0;
     return number ? error_system(number, "cannot start a thread") : NULL;
 }
@@ -260,6 +275,7 @@ struct error *stack_collector_start(const struct stack_needs *needs, struct stac
     *started = collector;
     collector->needs = needs;
     collector->library = library;
+    collector->python.library = library;
     collector->stop_fd = -1;
     collector->census_ns = UINT64_MAX;
     pthread_mutex_init(&collector->lock, NULL);
@@ -278,6 +294,28 @@ struct error *stack_collector_start(const struct stack_needs *needs, struct stac
     return start_thread(collector);
 }
 
+struct error *stack_collector_load(struct stack_collector *collector,
+                                   const struct ebpf_load_request *request,
+                                   struct ebpf_verdict *verdict, int *fd)
+{
+    return collector->needs->user_stacks
+               ? stack_python_load(&collector->python, *request, verdict, fd)
+               : ebpf_load(request, verdict, fd);
+}
+
+void stack_collector_finish_loading(struct stack_collector *collector)
+{
+    if (!collector->needs->python_frames)
+        return;
+    collector->is_awaited = true;
+    pthread_mutex_lock(&collector->lock);
+    collector->is_awaited = false;
+    stack_python_start(&collector->python, collector->tracker);
+    VECTOR_EACH (pid, &collector->needs->pids)
+        stack_python_meet(&collector->python, tracker_get(collector->tracker, *pid));
+    pthread_mutex_unlock(&collector->lock);
+}
+
 void stack_collector_free(struct stack_collector *collector)
 {
     if (!collector)
@@ -288,10 +326,11 @@ void stack_collector_free(struct stack_collector *collector)
     }
     known_stack_release(collector->lent);
     tracker_free(collector->tracker);
+    stack_python_deinit(&collector->python);
     stack_store_deinit(&collector->store);
     stack_rules_deinit(&collector->rules);
     stack_feed_close(&collector->feed);
-    batch_deinit(&collector->batch);
+    record_batch_deinit(&collector->batch);
     proc_tasks_deinit(&collector->unread);
     VECTOR_FREE(&collector->walked.frames);
     pthread_mutex_destroy(&collector->lock);
@@ -339,6 +378,13 @@ uint64_t stack_collector_canonical_id(struct stack_collector *collector, uint64_
         id = stack_store_canonical_id(&collector->store, id);
     pthread_mutex_unlock(&collector->lock);
     return id;
+}
+
+void stack_collector_append_notices(struct stack_collector *collector, struct buffer *out)
+{
+    pthread_mutex_lock(&collector->lock);
+    stack_python_append_notices(&collector->python, out);
+    pthread_mutex_unlock(&collector->lock);
 }
 
 bool stack_collector_has_lost_history(const struct stack_collector *collector)

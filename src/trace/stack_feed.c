@@ -75,7 +75,7 @@ static void keep_piece(struct stack_feed *feed, const struct bpf_piece *piece)
 }
 
 static void keep_message(struct stack_feed *feed, const struct stack_message *message,
-                         struct batch *batch)
+                         struct record_batch *batch)
 {
     const struct buffer *pieces = map_get_pointer(&feed->pieces, message->slot);
     struct record record = {
@@ -84,15 +84,19 @@ static void keep_message(struct stack_feed *feed, const struct stack_message *me
         .task.pid = message->process % (1 << PROCESS_PID_BITS),
     };
 
-    record.sample.state = batch_store(batch, message, sizeof(*message));
-    record.sample.user_frames = batch_store(batch, message + 1, message->count * sizeof(uint64_t));
+    record.sample.state = record_batch_store(batch, message, sizeof(*message));
+    record.sample.user_frames =
+        record_batch_store(batch, message + 1, message->count * sizeof(uint64_t));
+    record.sample.python_frames =
+        record_batch_store(batch, (const uint64_t *)(message + 1) + message->count,
+                           message->python_count * sizeof(uint64_t));
     if (pieces && message->has_pieces)
-        record.sample.pieces = batch_store(batch, pieces->data, pieces->size);
+        record.sample.pieces = record_batch_store(batch, pieces->data, pieces->size);
     drop_pieces(feed, message->slot);
     VECTOR_PUSH(&batch->records, record);
 }
 
-static void take_messages(struct stack_feed *feed, struct batch *batch, uint64_t until_ns)
+static void take_messages(struct stack_feed *feed, struct record_batch *batch, uint64_t until_ns)
 {
     struct event_ring *ring = feed->messages;
 
@@ -116,8 +120,8 @@ static void take_messages(struct stack_feed *feed, struct batch *batch, uint64_t
     event_ring_release(ring);
 }
 
-static void take_history(struct stack_feed *feed, struct perf_ring *ring, struct batch *batch,
-                         uint64_t until_ns)
+static void take_history(struct stack_feed *feed, struct perf_ring *ring,
+                         struct record_batch *batch, uint64_t until_ns)
 {
     perf_ring_refresh(ring);
     for (const struct perf_event_header *header; (header = perf_ring_peek(ring, &feed->scratch));
@@ -133,7 +137,7 @@ static void take_history(struct stack_feed *feed, struct perf_ring *ring, struct
 }
 
 /* Whatever caused a message from before now was recorded before now, on whichever CPU. */
-void stack_feed_take(struct stack_feed *feed, struct batch *batch)
+void stack_feed_take(struct stack_feed *feed, struct record_batch *batch)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
 
@@ -141,5 +145,5 @@ void stack_feed_take(struct stack_feed *feed, struct batch *batch)
     take_messages(feed, batch, now);
     VECTOR_EACH (ring, &feed->histories)
         take_history(feed, ring, batch, now);
-    batch_sort(batch);
+    record_batch_sort(batch);
 }

@@ -19,4 +19,4 @@ void stack_feed_close(struct stack_feed *feed);
 
 /* Replaces `batch` with all that was sent before now. A message is a sample whose `state` is the
  * `stack_message` itself. */
-void stack_feed_take(struct stack_feed *feed, struct batch *batch);
+void stack_feed_take(struct stack_feed *feed, struct record_batch *batch);

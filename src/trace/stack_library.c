@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "obj/btf.h"
+#include "obj/embedded.h"
 #include "sys/host.h"
 #include "unwind/cache.h"
 
@@ -16,7 +17,7 @@ extern const char stacks_bpf_end[];
 enum {
     SMALL_RING = 512 * KIB,
     RING_FOR_COPIES = 2 * MIB,
-    LARGEST_MESSAGE = sizeof(struct stack_message) + STACK_DEPTH_LIMIT * sizeof(uint64_t),
+    LARGEST_MESSAGE = sizeof(struct stack_message) + sizeof(uint64_t[2][STACK_DEPTH_LIMIT]),
     PROCESS_LIMIT = 4096,
 };
 
@@ -32,6 +33,7 @@ struct kernel_field {
 
 static const struct kernel_field needed_fields[] = {KERNEL_FIELDS(KERNEL_FIELD)};
 static const struct kernel_field uprobe_fields[] = {UPROBE_FIELDS(KERNEL_FIELD)};
+static const struct kernel_field trampoline_fields[] = {TRAMPOLINE_FIELDS(KERNEL_FIELD)};
 
 static bool find_offset(struct btf_file *btf, const struct kernel_field *field,
                         struct stack_settings *settings)
@@ -53,6 +55,9 @@ static struct error *find_offsets(struct stack_settings *settings)
                               needed_fields[i].type, needed_fields[i].member);
     for (size_t i = 0; i < COUNT_OF(uprobe_fields); i++)
         if (!find_offset(btf, &uprobe_fields[i], settings))
+            settings->OFFSET_OF(task_struct, utask) = 0;
+    for (size_t i = 0; ARCH_HAS_LINK_REGISTER && i < COUNT_OF(trampoline_fields); i++)
+        if (!find_offset(btf, &trampoline_fields[i], settings))
             settings->OFFSET_OF(task_struct, utask) = 0;
     btf_file_close(btf);
     return error;
@@ -111,9 +116,37 @@ static struct error *add_shared(struct stack_library *library, const char *name,
     return NULL;
 }
 
+struct error *stack_library_add_python_maps(struct stack_library *library)
+{
+    if (library->python.ring)
+        return NULL;
+    TRY(add_map(library, "python_map",
+                (struct map_shape){BPF_MAP_TYPE_HASH, sizeof(uint32_t),
+                                   sizeof(struct python_interpreter), PYTHON_PROCESS_LIMIT,
+                                   BPF_F_NO_PREALLOC}));
+    library->python.processes = VECTOR_LAST(&library->fds);
+    TRY(add_map(library, "python_state_map",
+                one_value(sizeof(struct python_state), BPF_F_MMAPABLE)));
+    library->python.state = VECTOR_LAST(&library->fds);
+    TRY(add_map(library, "python_ring_map",
+                (struct map_shape){BPF_MAP_TYPE_RINGBUF, 0, 0, PYTHON_RING_SIZE, 0}));
+    library->python.ring = VECTOR_LAST(&library->fds);
+    return NULL;
+}
+
+struct error *stack_library_add_reader_map(struct stack_library *library, int *fd)
+{
+    TRY(add_map(
+        library, "reader_map",
+        (struct map_shape){BPF_MAP_TYPE_PROG_ARRAY, sizeof(uint32_t), sizeof(uint32_t), 1, 0}));
+    *fd = VECTOR_LAST(&library->fds);
+    return NULL;
+}
+
 static struct error *add_unwinder_maps(struct stack_library *library)
 {
-    const struct bpf_settings settings = {.row_mask = STACK_TABLE_ROWS - 1};
+    const struct bpf_settings settings = {.row_mask = STACK_TABLE_ROWS - 1,
+                                          .signature_bits = arch_signature_bits()};
 
     TRY(add_constants(library, ".rodata", &settings, sizeof(settings)));
     TRY(add_shared(library, "tables_map", unwind_tables_size(STACK_TABLE_ROWS),
@@ -144,8 +177,10 @@ static struct error *add_settings(struct stack_library *library)
 struct error *stack_library_open(const struct stack_needs *needs, struct stack_library *library)
 {
     size_t ring_size = needs->user_stacks ? RING_FOR_COPIES : SMALL_RING;
+    struct embedded_object image =
+        embedded_object_unpack(stacks_bpf, stacks_bpf_end, &library->image);
 
-    TRY(ebpf_library_open(stacks_bpf, (size_t)(stacks_bpf_end - stacks_bpf), &library->code));
+    TRY(ebpf_library_open(image.data, image.size, &library->code));
     TRY(add_map(library, "scratch_map",
                 (struct map_shape){BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
                                    sizeof(struct scratch), SCRATCH_SLOT_LIMIT, 0}));
@@ -170,5 +205,6 @@ void stack_library_close(struct stack_library *library)
     VECTOR_FREE(&library->fds);
     if (library->code)
         ebpf_library_close(library->code);
+    buffer_deinit(&library->image);
     *library = (struct stack_library){0};
 }

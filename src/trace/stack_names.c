@@ -1,17 +1,19 @@
 #include "trace/stack_names.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
+#include "runtime/generated_code.h"
 #include "symbol/demangle.h"
-#include "symbol/perf_map.h"
 
 static const size_t ANSWERS_MEMORY_LIMIT = 2 * MIB;
-static const size_t PERF_MAP_LIMIT = 16;
+static const size_t GENERATED_LIMIT = 16;
+static const uint64_t REQUEST_WAIT_NS = 2 * NS_PER_SECOND;
 
-static void forget_perf_maps(struct stack_names *names)
+static void forget_generated(struct stack_names *names)
 {
-    MAP_EACH (entry, &names->perf_maps)
-        perf_map_free(entry->pointer);
-    map_deinit(&names->perf_maps);
+    MAP_EACH (entry, &names->generated)
+        generated_code_free(entry->pointer);
+    map_deinit(&names->generated);
 }
 
 void stack_names_deinit(struct stack_names *names)
@@ -20,8 +22,8 @@ void stack_names_deinit(struct stack_names *names)
     native_symbols_free(names->native);
     map_deinit(&names->answers);
     arena_deinit(&names->texts);
-    forget_perf_maps(names);
-    free(names->refusal);
+    forget_generated(names);
+    buffer_deinit(&names->warnings);
 }
 
 static struct frame_name *new_answer(struct stack_names *names)
@@ -59,27 +61,52 @@ struct frame_name stack_names_of_kernel(struct stack_names *names, uint64_t addr
     return *answer;
 }
 
-static struct frame_name name_generated(struct stack_names *names, const struct known_stack *stack,
-                                        uint64_t address)
+static void keep_notice(void *context, const char *text)
 {
-    struct perf_map *map = map_get_pointer(&names->perf_maps, stack->process);
+    struct stack_names *names = context;
+
+    if (!strstr(buffer_string(&names->warnings), text))
+        buffer_printf(&names->warnings, "WARNING: %s\n", text);
+}
+
+static struct generated_code *code_of(struct stack_names *names, const struct known_stack *stack)
+{
+    struct generated_code *code = map_get_pointer(&names->generated, stack->process);
+
+    if (code)
+        return code;
+    if (names->generated.count == GENERATED_LIMIT)
+        forget_generated(names);
+    code = generated_code_new(stack->home, CODE_MAY_BE_ASKED_FOR,
+                              (struct runtime_host){.notice = keep_notice, .context = names});
+    map_insert(&names->generated, stack->process)->pointer = code;
+    return code;
+}
+
+static struct frame_name name_generated(struct stack_names *names, const struct known_stack *stack,
+                                        uint64_t address, enum name_detail detail)
+{
+    struct generated_code *code = code_of(names, stack);
     struct frame_name *answer = new_answer(names);
-    struct perf_map_entry entry;
+    struct code_description found;
 
-    if (!map) {
-        if (names->perf_maps.count == PERF_MAP_LIMIT)
-            forget_perf_maps(names);
-        map = perf_map_new(stack->home.view, stack->home.inner_pid);
-        map_insert(&names->perf_maps, stack->process)->pointer = map;
-    }
+    /* A runtime that has to be asked for names learns from this that they are wanted. */
+    generated_code_find(code, address, stack->met_ns);
 
-    struct error *error = perf_map_refresh(map);
+    bool was_writing = code->is_writing;
 
-    if (error && !names->refusal)
-        names->refusal = TAKE(error->message);
-    error_free(error);
-    if (perf_map_find(map, address, &entry))
-        set_plain_name(names, answer, entry.name, address - entry.start);
+    generated_code_update_home(code, stack->home);
+    generated_code_refresh(code);
+    if (!was_writing)
+        generated_code_await(code, clock_now(CLOCK_MONOTONIC) + REQUEST_WAIT_NS);
+    if (!generated_code_describe(code, generated_code_find(code, address, stack->met_ns), address,
+                                 &found))
+        return *answer;
+    set_plain_name(names, answer, found.location.function, address - found.start);
+    if (detail == NAMES_AND_LINES && found.location.file)
+        answer->locations = ARENA_NEW(
+            &names->texts, struct source_location, .function = answer->in_full,
+            .file = arena_strdup(&names->texts, found.location.file), .line = found.location.line);
     return *answer;
 }
 
@@ -133,10 +160,12 @@ struct frame_name stack_names_of_frame(struct stack_names *names, const struct k
 {
     const struct code_object *object = frame->object;
 
+    if (frame->interpreted)
+        return (struct frame_name){frame->interpreted, 1, frame->interpreted->function, 0};
     if (!stack->process)
         return stack_names_of_kernel(names, frame->address);
     if (frame->is_generated && stack->home.view)
-        return name_generated(names, stack, frame->address);
+        return name_generated(names, stack, frame->address, detail);
     if (!object || !object->file)
         return (struct frame_name){0};
 
@@ -148,11 +177,14 @@ struct frame_name stack_names_of_frame(struct stack_names *names, const struct k
         return *answer;
     if (!names->native)
         names->native = open_native(names->debug_folders);
+    native_symbols_use_source(names->native, names->debug_source,
+                              names->may_wait ? WAIT_BRIEFLY : WAIT_NEVER, detail);
     answer = new_answer(names);
     native_symbols_resolve(
         names->native,
         &(struct native_object){object->file, object->path, object->identity, object->view},
         &offset, 1, detail, keep_resolution, &(struct question){names, offset, answer});
-    map_insert(&names->answers, key)->pointer = answer;
+    if (!native_symbols_ticket(names->native))
+        map_insert(&names->answers, key)->pointer = answer;
     return *answer;
 }

@@ -17,14 +17,16 @@ struct frame_name {
 
 /* All zeros, but for the settings, is ready for use. */
 struct stack_names {
-    const char *debug_folders; /* separated by colons, or NULL */
+    const char *debug_folders;         /* separated by colons, or NULL */
+    struct debug_source *debug_source; /* or NULL */
+    bool may_wait;                     /* for it */
     bool demangles;
     struct kernel_symbols *kernel;
     struct native_symbols *native;
     struct map answers;
     struct arena texts;
-    struct map perf_maps; /* by process word */
-    char *refusal;        /* why a perf map was not read, or NULL */
+    struct map generated;   /* by process word */
+    struct buffer warnings; /* lines on why generated code lacks names */
 };
 
 void stack_names_deinit(struct stack_names *names);

@@ -1,5 +1,6 @@
 #include "trace/stack_store.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 
 enum {
@@ -10,13 +11,8 @@ enum {
 struct image {
     struct process *live; /* NULL once it has ended, and the rest is filled in */
     struct address_space space;
-    struct runtime_home home;
+    struct code_home home;
 };
-
-static struct runtime_home home_of(const struct process *process)
-{
-    return (struct runtime_home){process->view, process->inner_pid};
-}
 
 static struct known_frame place_frame(struct address_space *space, uint64_t marked)
 {
@@ -32,18 +28,19 @@ static struct known_frame place_frame(struct address_space *space, uint64_t mark
     return frame;
 }
 
-static struct known_stack *new_stack(struct address_space *space, struct runtime_home home,
+static struct known_stack *new_stack(struct address_space *space, struct code_home home,
                                      const uint64_t *frames, size_t count)
 {
     struct known_stack *stack = xcalloc(1, sizeof(*stack) + count * sizeof(*stack->frames));
 
     stack->references = 1;
+    stack->met_ns = clock_now(CLOCK_MONOTONIC);
     stack->count = count;
     for (size_t i = 0; i < count; i++) {
         stack->frames[i] =
             space ? place_frame(space, frames[i]) : (struct known_frame){.address = frames[i]};
         if (stack->frames[i].is_generated && !stack->home.view)
-            stack->home = (struct runtime_home){file_view_retain(home.view), home.inner_pid};
+            stack->home = code_home_retain(home);
     }
     return stack;
 }
@@ -51,9 +48,9 @@ static struct known_stack *new_stack(struct address_space *space, struct runtime
 struct known_stack *known_stack_new(struct process *process, uint64_t process_word,
                                     const uint64_t *frames, size_t count)
 {
-    struct known_stack *stack = process
-                                    ? new_stack(&process->space, home_of(process), frames, count)
-                                    : new_stack(NULL, (struct runtime_home){0}, frames, count);
+    struct known_stack *stack =
+        process ? new_stack(&process->space, code_home_of(process), frames, count)
+                : new_stack(NULL, (struct code_home){0}, frames, count);
 
     stack->process = process_word;
     return stack;
@@ -63,9 +60,11 @@ void known_stack_release(struct known_stack *stack)
 {
     if (!stack || --stack->references > 0)
         return;
-    for (size_t i = 0; i < stack->count; i++)
+    for (size_t i = 0; i < stack->count; i++) {
         code_object_release(stack->frames[i].object);
-    file_view_release(stack->home.view);
+        free(stack->frames[i].interpreted);
+    }
+    code_home_release(&stack->home);
     free(stack);
 }
 
@@ -110,7 +109,7 @@ static void free_image(struct stack_store *store, struct image *image)
     if (image->live)
         map_remove(&store->live_images, image->live->pid);
     address_space_clear(&image->space);
-    file_view_release(image->home.view);
+    code_home_release(&image->home);
     free(image);
 }
 
@@ -207,8 +206,7 @@ void stack_store_end_process(struct stack_store *store, const struct process *pr
     if (!image)
         return;
     address_space_copy(&image->space, &process->space);
-    image->home = home_of(process);
-    file_view_retain(image->home.view);
+    image->home = code_home_retain(code_home_of(process));
     image->live = NULL;
     map_remove(&store->live_images, process->pid);
 }
@@ -226,7 +224,7 @@ struct known_stack *stack_store_locate(struct stack_store *store, uint64_t word,
         return NULL;
 
     struct known_stack *stack =
-        new_stack(space, image->live ? home_of(image->live) : image->home, &address, 1);
+        new_stack(space, image->live ? code_home_of(image->live) : image->home, &address, 1);
 
     stack->process = word;
     return stack;

@@ -48,6 +48,7 @@ static struct error *start_collecting(struct stacks *stacks, const struct plan *
     struct stack_needs *needs = &stacks->needs;
 
     needs->user_stacks = plan->uses_user_stacks;
+    needs->python_frames = plan->uses_user_stacks && !options->is_native_only;
     needs->processes = plan->uses_user_stacks || plan->uses_user_symbols;
     needs->stack_limit = SPARE_STACKS;
     /* A key may hold a kernel stack and a user one. */
@@ -70,6 +71,7 @@ struct error *stacks_open(const struct plan *plan, const struct stacks_options *
     stacks->shows_debug_info = plan->config.show_debug_info;
     stacks->names.demangles = plan->config.cpp_demangle;
     stacks->names.debug_folders = options->debug_folders;
+    stacks->names.debug_source = options->debug_source;
     if (plan->uses_kernel_stacks || plan->uses_user_stacks || plan->uses_user_symbols)
         error = start_collecting(stacks, plan, options);
     if (error)
@@ -93,9 +95,18 @@ void stacks_close(struct stacks *stacks)
     free(stacks);
 }
 
-struct ebpf_library *stacks_library(struct stacks *stacks)
+struct error *stacks_load(struct stacks *stacks, struct ebpf_load_request request,
+                          struct ebpf_verdict *verdict, int *fd)
 {
-    return stacks->library.code;
+    request.library = stacks->library.code;
+    return stacks->collector ? stack_collector_load(stacks->collector, &request, verdict, fd)
+                             : ebpf_load(&request, verdict, fd);
+}
+
+void stacks_finish_loading(struct stacks *stacks)
+{
+    if (stacks->collector)
+        stack_collector_finish_loading(stacks->collector);
 }
 
 static void append_count(struct buffer *out, uint64_t count, const char *what, const char *why)
@@ -119,8 +130,8 @@ void stacks_append_notices(struct stacks *stacks, struct buffer *out)
         buffer_append_string(out,
                              "WARNING: records of new processes and libraries came too fast and "
                              "some were lost, so some stacks may be cut or misnamed\n");
-    if (stacks->names.refusal)
-        buffer_printf(out, "WARNING: %s\n", stacks->names.refusal);
+    stack_collector_append_notices(stacks->collector, out);
+    buffer_append(out, stacks->names.warnings.data, stacks->names.warnings.size);
 }
 
 uint64_t stacks_canonical_id(struct stacks *stacks, uint64_t id)
@@ -166,6 +177,11 @@ static struct stack_lines finish_lines(struct stacks *stacks)
     for (size_t at = 0; at < stacks->text.size; at += strlen(text + at) + 1)
         VECTOR_PUSH(&stacks->lines, text + at);
     return (struct stack_lines){stacks->lines.items, stacks->lines.count};
+}
+
+void stacks_allow_waiting(struct stacks *stacks)
+{
+    stacks->names.may_wait = true;
 }
 
 static uint64_t pc_of(const struct known_frame *frame)
@@ -271,11 +287,21 @@ static void write_folded(struct stacks *stacks, const struct known_stack *stack,
         buffer_append_string(&stacks->text, "_[k]");
 }
 
+/* It has no address, so it looks the same in every mode. */
+static void write_interpreted(struct stacks *stacks, const struct known_frame *frame)
+{
+    buffer_append_string(&stacks->text, frame->interpreted->function);
+    append_position(&stacks->text, frame->interpreted);
+}
+
 static void write_frames(struct stacks *stacks, const struct known_stack *stack,
                          const struct type *type, frame_writer *write)
 {
     for (size_t i = 0; stack && i < stack->count && i < type->stack_limit; i++) {
-        write(stacks, stack, &stack->frames[i]);
+        if (stack->frames[i].interpreted && write != write_folded)
+            write_interpreted(stacks, &stack->frames[i]);
+        else
+            write(stacks, stack, &stack->frames[i]);
         end_line(stacks);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "compile/plan.h"
 #include "ebpf/load.h"
+#include "symbol/debug_source.h"
 
 struct stacks;
 
@@ -10,14 +11,22 @@ struct stacks_options {
     const int *pids; /* processes that are known to matter, from -p, -c and --dwarf-pid */
     size_t pid_count;
     const char *debug_folders; /* separated by colons, or NULL */
+    bool is_native_only;
+    struct debug_source *debug_source; /* may be NULL */
 };
 
 /* Does only what the plan needs, which may be nothing. The plan and the folders must outlive it. */
 struct error *stacks_open(const struct plan *plan, const struct stacks_options *options,
                           struct stacks **stacks) MUST_CHECK;
 void stacks_close(struct stacks *stacks);
-/* For loading the plan's programs. NULL if they call no prebuilt function. */
-struct ebpf_library *stacks_library(struct stacks *stacks);
+/* Loads one of the plan's programs, with the prebuilt functions that it calls. */
+struct error *stacks_load(struct stacks *stacks, struct ebpf_load_request request,
+                          struct ebpf_verdict *verdict, int *fd) MUST_CHECK;
+/* After the last, and before any runs. */
+void stacks_finish_loading(struct stacks *stacks);
+
+/* Once no event can be lost by it, naming may wait a moment for a download. */
+void stacks_allow_waiting(struct stacks *stacks);
 
 /* Appends a line for each kind of loss so far: stacks that were lost or cut short. */
 void stacks_append_notices(struct stacks *stacks, struct buffer *out);

@@ -44,16 +44,25 @@ static const char *find_summary(const char *text)
     return text + strspn(text, "/* \t\n");
 }
 
+bool tools_next(struct tool *tool)
+{
+    tool->name = tool->name ? next_tool(tool->name) : trace_tools;
+    if (!*tool->name)
+        return false;
+    tool->text = text_of(tool->name);
+    tool->summary = find_summary(tool->text);
+    tool->summary_length = (int)strcspn(tool->summary, "\n");
+    return true;
+}
+
 void tools_append_list(struct buffer *out)
 {
     size_t width = 0;
 
-    for (const char *tool = trace_tools; *tool; tool = next_tool(tool))
-        if (strlen(tool) > width)
-            width = strlen(tool);
-    for (const char *tool = trace_tools; *tool; tool = next_tool(tool)) {
-        const char *summary = find_summary(text_of(tool));
-
-        buffer_printf(out, "%-*s  %.*s\n", (int)width, tool, (int)strcspn(summary, "\n"), summary);
-    }
+    for (struct tool tool = {0}; tools_next(&tool);)
+        if (strlen(tool.name) > width)
+            width = strlen(tool.name);
+    for (struct tool tool = {0}; tools_next(&tool);)
+        buffer_printf(out, "%-*s  %.*s\n", (int)width, tool.name, tool.summary_length,
+                      tool.summary);
 }

@@ -26,6 +26,7 @@ static void drop_profile_states(struct app *app)
 
 static void close_inspection(struct app *app)
 {
+    call_meter_free(TAKE(app->meter));
     drop_profile_states(app);
     search_deinit(&app->search);
     inspection_close(TAKE(app->inspection));
@@ -77,6 +78,20 @@ void app_go_back(struct app *app)
         close_inspection(app);
         app_open_view(app, VIEW_processes);
     }
+}
+
+void app_drop_unseen_meter(struct app *app)
+{
+    size_t front = app->trail.count - 1 - (app->trail.count > 1 && app_view(app) == VIEW_help);
+    size_t kept = 0;
+
+    if (app->trail.items[front] == VIEW_measure)
+        return;
+    call_meter_free(TAKE(app->meter));
+    VECTOR_EACH (view, &app->trail)
+        if (*view != VIEW_measure)
+            app->trail.items[kept++] = *view;
+    app->trail.count = kept;
 }
 
 static void set_subject(struct app *app, const char *subject)

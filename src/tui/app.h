@@ -2,6 +2,7 @@
  * user has done: a selection, a zoom, a place in a list. */
 #pragma once
 
+#include "service/call_meter.h"
 #include "service/inspection.h"
 #include "service/search.h"
 #include "tui/list.h"
@@ -18,7 +19,7 @@ struct view {
     void (*enter)(struct app *app, void *state);
     /* Does what is due, and returns when to be called next. */
     uint64_t (*tick)(struct app *app, void *state);
-    /* The function that `c`, `s` and `o` act on, or 0. */
+    /* The function that `c`, `s`, `m` and `o` act on, or 0. */
     uint32_t (*selected_function)(struct app *app, void *state);
 
     void (*draw)(struct app *app, void *state, struct area area);
@@ -27,7 +28,7 @@ struct view {
 };
 
 #define VIEWS(X) \
-    X(processes) X(functions) X(flame) X(stream) X(callers) X(source) X(threads) X(help)
+    X(processes) X(functions) X(flame) X(stream) X(callers) X(source) X(measure) X(threads) X(help)
 
 enum view_id {
 #define VIEW_ID(name) VIEW_##name,
@@ -62,7 +63,8 @@ struct app {
     struct inspection *inspection; /* NULL in the process table */
     char *subject;                 /* what is being looked at, for the header */
     bool is_arming;
-    uint32_t function; /* of the views of callers and source */
+    uint32_t function;        /* of the views of callers, source and measure */
+    struct call_meter *meter; /* only while the view of it is in sight */
 
     struct search process_search;
     struct search search;
@@ -91,6 +93,8 @@ void app_draw(struct app *app);
 void app_open_view(struct app *app, enum view_id view);
 /* Leaving the table of functions ends sampling. */
 void app_go_back(struct app *app);
+/* Removes the probes, and their view from the trail, if it was left for any view but the help. */
+void app_drop_unseen_meter(struct app *app);
 /* Takes `inspection`. */
 void app_inspect(struct app *app, struct inspection *inspection, const char *subject);
 void app_sample(struct app *app, struct target target, const char *subject);

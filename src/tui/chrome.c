@@ -14,8 +14,11 @@ static void describe_state(const struct app *app, struct buffer *out)
 
     switch (inspection->state) {
     case INSPECTION_SAMPLING:
-        buffer_printf(out, "sampling %s Hz (%s)", property_value(profile, "frequency"),
-                      property_value(profile, "sampler"));
+        if (inspection->options.mode == MODE_OFF_CPU)
+            buffer_append_string(out, "timing waits");
+        else
+            buffer_printf(out, "sampling %s Hz", property_value(profile, "frequency"));
+        buffer_printf(out, " (%s)", property_value(profile, "sampler"));
         break;
     case INSPECTION_TARGET_EXITED:
         buffer_append_string(out, "process exited");
@@ -58,19 +61,29 @@ static void draw_header(struct app *app)
     pen_fill(&pen, PLAIN);
 }
 
+static void draw_amount(struct pen *pen, const struct tally *tally)
+{
+    const char *name = profile_text(tally->profile, tally_event(tally).name);
+    bool has_others = tally->profile->events.count > 1;
+
+    if (tally_times_waits(tally)) {
+        pen_write(pen, PLAIN, figure_time(tally->period).text);
+        pen_printf(pen, STYLE(BLUE, 0), " of %s time", name);
+        return;
+    }
+    pen_printf(pen, PLAIN, "%s samples", figure_count(tally->samples).text);
+    if (has_others || (strcmp(name, "cpu-clock") != 0 && strcmp(name, "samples") != 0))
+        pen_printf(pen, STYLE(BLUE, 0), " of %s%s", name, has_others ? " (e: next)" : "");
+}
+
 static void draw_totals(struct app *app, int y)
 {
     const struct inspection *inspection = app->inspection;
     const struct profile *profile = &inspection->profile;
     struct event event = tally_event(&inspection->tally);
-    const char *name = profile_text(profile, event.name);
     struct pen pen = pen_at(&app->screen, 1, y);
 
-    pen_printf(&pen, PLAIN, "%s samples", figure_count(inspection->tally.samples).text);
-    if (profile->events.count > 1 ||
-        (strcmp(name, "cpu-clock") != 0 && strcmp(name, "samples") != 0))
-        pen_printf(&pen, STYLE(BLUE, 0), " of %s%s", name,
-                   profile->events.count > 1 ? " (e: next)" : "");
+    draw_amount(&pen, &inspection->tally);
     pen_printf(&pen, PLAIN, " in %.1f s, ", (double)profile->duration_ns / NS_PER_SECOND);
     pen_printf(&pen, event.lost ? STYLE(RED, BOLD) : PLAIN, "%s lost",
                figure_count(event.lost).text);
@@ -83,6 +96,11 @@ static void draw_totals(struct app *app, int y)
     if (profile->notices.count)
         pen_printf(&pen, STYLE(AMBER, BOLD), "  %zu notice%s (?)", profile->notices.count,
                    plural(profile->notices.count));
+
+    SCOPED_FREE char *download = debuginfod_status(app->options->live.debuginfod);
+
+    if (download)
+        pen_printf(&pen, STYLE(0, DIM), "  %s", download);
 }
 
 /* Whole hints, as many as fit before the last two, which every view has. */

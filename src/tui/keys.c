@@ -154,6 +154,9 @@ static void handle_profile_key(struct app *app, int key)
     case 's':
         open_for_function(app, VIEW_source);
         break;
+    case 'm':
+        open_for_function(app, VIEW_measure);
+        break;
     case 'T':
         app_open_view(app, VIEW_threads);
         break;
@@ -209,4 +212,5 @@ void app_handle(struct app *app, const struct input *input)
         search_set(app_search(app), "");
     else if (!views[view]->handle(app, app->states[view], input))
         handle_shared_key(app, input->key);
+    app_drop_unseen_meter(app);
 }

@@ -68,6 +68,12 @@ colour block_fill(const char *name, enum label_style style)
         return COLOUR(BASIC_WHITE, 0xbcbcbc);
     case LABEL_CUT:
         return COLOUR(BASIC_WHITE, 0x949494);
+    case LABEL_SLEEP:
+        return COLOUR(BASIC_BLUE, 0x87b4fa);
+    case LABEL_IO_WAIT:
+        return COLOUR(BASIC_CYAN, 0x2fa8a0);
+    case LABEL_CPU_WAIT:
+        return COLOUR(BASIC_WHITE, 0xd7dcf5);
     case LABEL_KERNEL:
         return COLOUR(BASIC_MAGENTA, (170 + shade / 2) << 16 | (135 + tint) << 8 | 250);
     case LABEL_GENERATED:

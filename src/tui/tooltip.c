@@ -62,6 +62,7 @@ static void draw_facts(struct app *app, struct box *box, const struct tooltip *t
 {
     const struct live_tree *tree = &app->inspection->tree;
     const struct tree_node *node = &tree->nodes.items[tooltip->node];
+    const char *unit = tally_times_waits(tree->tally) ? "" : tally_unit(tree->tally);
     struct pen pen = next_row(box);
 
     pen_write(&pen, STYLE(node->style == LABEL_KERNEL ? PURPLE : 0, BOLD),
@@ -73,12 +74,12 @@ static void draw_facts(struct app *app, struct box *box, const struct tooltip *t
                    node->style == LABEL_INLINED ? ", inlined" : "");
     draw_line(app, &pen, tooltip->line);
     pen = next_row(box);
-    pen_printf(&pen, PLAIN, "total %s %s, %s of view, %s of all", short_count(node->total).text,
-               tally_unit(tree->tally),
+    pen_printf(&pen, PLAIN, "total %s%s%s, %s of view, %s of all",
+               short_weight(app, node->total).text, *unit ? " " : "", unit,
                share_of(node->total, tree->nodes.items[tooltip->root].total).text,
                share_of(node->total, whole_weight(app)).text);
     pen = next_row(box);
-    pen_printf(&pen, PLAIN, "self %s, fan-out %zu, depth %zu", short_count(node->self).text,
+    pen_printf(&pen, PLAIN, "self %s, fan-out %zu, depth %zu", short_weight(app, node->self).text,
                fan_out, depth_of(tree, tooltip->node));
 }
 

@@ -82,6 +82,7 @@ static void serve(struct app *app, struct keyboard *keyboard, uint64_t due_ns)
         {app->terminal.input_fd, POLLIN, 0},
         {app->terminal.signal_fd, POLLIN, 0},
         {inspection ? inspection_fd(inspection) : -1, POLLIN, 0},
+        {app->meter ? call_meter_fd(app->meter) : -1, POLLIN, 0},
     };
 
     poll(fds, COUNT_OF(fds),
@@ -91,6 +92,10 @@ static void serve(struct app *app, struct keyboard *keyboard, uint64_t due_ns)
     if (inspection && !keyboard->went_first &&
         (fds[2].revents || clock_now(CLOCK_MONOTONIC) >= inspection_due_ns(inspection)))
         app_show_error(app, inspection_work(inspection, &app->needs_drawing));
+    if (fds[3].revents) {
+        call_meter_work(app->meter);
+        app->needs_drawing = true;
+    }
     if (fds[1].revents) {
         app->should_quit = !terminal_handle_signals(&app->terminal);
         app->needs_drawing = true;

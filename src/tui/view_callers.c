@@ -100,7 +100,7 @@ static void draw(struct app *app, void *state, struct area area)
     draw_function(app, &pen, view->function, view->lines.by_function.items[view->function]);
     pen = pen_at(&app->screen, 1, area.height > 1 ? area.top + 1 : -1);
     pen_printf(&pen, STYLE(0, BOLD), "%13s %*s  function", "of that", BAR_WIDTH + 10,
-               tally_unit(tree->tally));
+               weight_title(app));
     list_fit(&view->list, view->rows.count, (struct area){area.top + 2, area.height - 2});
     for (size_t index = view->list.first; index < list_end(&view->list); index++) {
         const struct call_row *row = &view->rows.items[index];
@@ -110,7 +110,7 @@ static void draw(struct app *app, void *state, struct area area)
         pen_printf(&pen, STYLE(0, row->relation == ITSELF ? BOLD : DIM), "%s ",
                    RELATIONS[row->relation]);
         draw_heat(&pen, BAR_WIDTH, row->rank.weight, total, total);
-        pen_printf(&pen, PLAIN, " %9s  %*s", short_count(row->rank.weight).text,
+        pen_printf(&pen, PLAIN, " %9s  %*s", short_weight(app, row->rank.weight).text,
                    2 * (int)row->relation, "");
         draw_function(app, &pen, row->rank.id, line);
         pen_printf(&pen, STYLE(0, DIM), "  %s",
@@ -143,7 +143,7 @@ static bool handle(struct app *app, void *state, const struct input *input)
 
 const struct view view_callers = {
     .title = "callers",
-    .keys = "enter follow  s source  esc back  / search  f flame  o link  space freeze",
+    .keys = "enter follow  s source  m measure  esc back  / search  f flame  o link  space freeze",
     .state_size = sizeof(struct callers),
     .deinit = deinit,
     .enter = enter,

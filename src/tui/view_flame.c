@@ -144,6 +144,8 @@ static void draw_status(struct app *app, const struct flame *view, uint32_t id, 
     else
         pen_write(&pen, STYLE(0, BOLD), live_tree_node_name(tree, id));
     draw_line(app, &pen, line_of(view, node));
+    pen_write(&pen, PLAIN, "  ");
+    draw_wait_mix(app, &pen, id);
 }
 
 static void draw_tooltip(struct app *app, const struct flame *view, const struct block *selected)
@@ -184,7 +186,11 @@ static void draw(struct app *app, void *state, struct area area)
             continue;
         pen_link(&pen, repository_link(&app->options->repository, tree->profile,
                                        line_of(view, &tree->nodes.items[block->node])));
-        draw_block(app, pen_take(&pen, block->width), block->node, block == selected);
+
+        struct wait_mix mix = live_tree_wait_mix(&app->inspection->tree, block->node);
+
+        draw_block(app, pen_take(&pen, block->width), block->node, wait_mix_lead(&mix),
+                   block == selected);
     }
     draw_status(app, view, selected->node, area.top + area.height - 1);
     draw_tooltip(app, view, selected);
@@ -301,7 +307,7 @@ static uint32_t selected_function(struct app *app, void *state)
 const struct view view_flame = {
     .title = "flame",
     .keys = "hjkl walk  enter zoom  esc back  r reset  space freeze  / search  i details  "
-            "c callers  s source  t stream  o link",
+            "c callers  s source  m measure  t stream  o link",
     .state_size = sizeof(struct flame),
     .deinit = deinit,
     .selected_function = selected_function,

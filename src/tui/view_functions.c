@@ -101,7 +101,7 @@ static void draw_row(struct app *app, struct functions *view, size_t row, int ba
     uint64_t whole = whole_weight(app);
 
     draw_heat(&pen, bar_width, rank->weight, view->all.ranks.items[0].weight, whole);
-    pen_printf(&pen, PLAIN, " %9s %6s  ", short_count(rank->weight).text,
+    pen_printf(&pen, PLAIN, " %9s %6s  ", short_weight(app, rank->weight).text,
                share_of(view->by_total ? function->self : function->total, whole).text);
     draw_dot(app, view, &pen, tree->profile->functions.items[rank->id].object, function->is_kernel);
     draw_function(app, &pen, rank->id, line);
@@ -113,7 +113,7 @@ static void draw(struct app *app, void *state, struct area area)
     struct functions *view = state;
     struct pen header = pen_at(&app->screen, 1, area.top);
     int bar_width = app->screen.width / 8 < 20 ? app->screen.width / 8 : 20;
-    const char *unit = tally_unit(&app->inspection->tally);
+    const char *unit = weight_title(app);
 
     refresh(app, view);
     list_fit(&view->list, view->rows.ranks.count, (struct area){area.top + 1, area.height - 2});
@@ -164,8 +164,8 @@ static bool handle(struct app *app, void *state, const struct input *input)
 
 const struct view view_functions = {
     .title = "functions",
-    .keys = "f flame  t stream  c callers  s source  / search  esc back  T threads  w save  "
-            "i by total  o link  space freeze",
+    .keys = "f flame  t stream  c callers  s source  m measure  / search  esc back  T threads  "
+            "w save  i by total  o link  space freeze",
     .state_size = sizeof(struct functions),
     .deinit = deinit,
     .selected_function = selected_function,

@@ -17,6 +17,7 @@ static const struct {
     {NULL, "A profile"},
     {"f  t", "the flame view; the stream view"},
     {"c  s", "callers and callees of the selected function; its source"},
+    {"m", "measure the selected function's calls: their rate and latency"},
     {"T  e", "show only one thread; the recording's next event"},
     {"i", "sort the functions by total, or by self"},
     {"space", "freeze the view, while sampling goes on"},
@@ -26,6 +27,8 @@ static const struct {
     {"enter  esc  r", "zoom in; zoom out; reset"},
     {"hover, i", "details of a block"},
     {"n", "the next match, here and in the source"},
+    {NULL, "Measure"},
+    {"r  a", "start again; every process, or only the profiled one"},
     {NULL, "Stream"},
     {"h l  j k", "earlier and later; deeper and shallower"},
 };

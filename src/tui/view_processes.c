@@ -1,5 +1,5 @@
 /* The process table. */
-#include "service/process_list.h"
+#include "sys/process_list.h"
 #include "tui/widgets.h"
 
 #include <strings.h>

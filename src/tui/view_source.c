@@ -1,4 +1,5 @@
 /* A function's source, with the heat of each line. Without the file, just the lines that ran. */
+#include "base/clock.h"
 #include "service/line_heat.h"
 #include "tui/widgets.h"
 
@@ -14,6 +15,7 @@ struct source {
     uint32_t file; /* that is shown: the one with the hottest line */
     struct source_text text;
     struct error *problem; /* with reading it */
+    bool is_coming;        /* from debuginfod */
     struct list list;
 };
 
@@ -44,10 +46,48 @@ static void select_in_middle(struct source *view, size_t row, int height)
     view->list.first = row > (size_t)height / 2 ? row - (size_t)height / 2 : 0;
 }
 
+static void show_text(struct source *view, const char *path, int height)
+{
+    if (!view->problem && view->heat.hottest.line > view->text.lines.count) {
+        view->problem = error_new("%s is too short to be the file that this was built from", path);
+        source_text_deinit(&view->text);
+    }
+    if (has_text(view))
+        select_in_middle(view, view->heat.hottest.line - 1, height);
+}
+
+static void download_text(struct app *app, struct source *view, int height)
+{
+    const struct profile *profile = &app->inspection->profile;
+    struct source_origin origin = {profile, profile->functions.items[view->function].object,
+                                   profile_text(profile, view->file)};
+    enum source_download download =
+        source_text_download(&view->text, app->options->live.debuginfod, origin, WAIT_NEVER);
+
+    view->is_coming = download == SOURCE_IS_COMING;
+    if (download == SOURCE_IS_HERE) {
+        error_free(TAKE(view->problem));
+        show_text(view, origin.path, height);
+    }
+}
+
+static uint64_t tick(struct app *app, void *state)
+{
+    static const uint64_t INTERVAL_NS = 200 * NS_PER_MS;
+    const struct source *view = state;
+
+    /* Drawing is what asks for the text, so one more tick follows each. */
+    app->needs_drawing |= view->is_coming;
+    return view->is_coming || app->needs_drawing ? clock_now(CLOCK_MONOTONIC) + INTERVAL_NS
+                                                 : UINT64_MAX;
+}
+
 static void refresh(struct app *app, struct source *view, int height)
 {
     struct inspection *inspection = app->inspection;
 
+    if (view->is_coming)
+        download_text(app, view, height);
     if (view->tree_version == inspection->tree.version)
         return;
     view->tree_version = inspection->tree.version;
@@ -60,12 +100,9 @@ static void refresh(struct app *app, struct source *view, int height)
 
     view->problem = source_text_load(&view->text, path, inspection->target_view,
                                      app->options->repository.strip);
-    if (!view->problem && view->heat.hottest.line > view->text.lines.count) {
-        view->problem = error_new("%s is too short to be the file that this was built from", path);
-        source_text_deinit(&view->text);
-    }
-    if (has_text(view))
-        select_in_middle(view, view->heat.hottest.line - 1, height);
+    show_text(view, path, height);
+    if (view->problem)
+        download_text(app, view, height);
 }
 
 static const struct hot_line *heat_of_row(const struct source *view, size_t row)
@@ -140,7 +177,7 @@ static void draw(struct app *app, void *state, struct area area)
                        "debug symbols, or give --debug-dir.");
         return;
     }
-    if (view->problem)
+    if (view->problem && !view->is_coming)
         y = draw_error(screen, y, view->problem);
     pen = pen_at(screen, 1, y < area.top + area.height ? y : -1);
     pen_printf(&pen, STYLE(0, BOLD), "%6s %6s %*s  line  ", "self", "total", BAR_WIDTH, "");
@@ -187,10 +224,11 @@ static uint32_t selected_function(struct app *app, void *state)
 
 const struct view view_source = {
     .title = "source",
-    .keys = "n next  c callers  esc back  / search  o link  space freeze",
+    .keys = "n next  c callers  m measure  esc back  / search  o link  space freeze",
     .state_size = sizeof(struct source),
     .deinit = deinit,
     .enter = enter,
+    .tick = tick,
     .selected_function = selected_function,
     .draw = draw,
     .handle = handle,

@@ -11,13 +11,17 @@ struct stream {
     int first_depth;
     int mouse_x;
     int mouse_y;
-    VECTOR(uint32_t) grid; /* the node in each cell, row by row */
+    VECTOR(uint32_t) grid;           /* the node in each cell, row by row */
+    VECTOR(enum label_style) states; /* of each column's innermost frame, if it is a wait */
     int deepest;
 };
 
 static void deinit(void *state)
 {
-    VECTOR_FREE(&((struct stream *)state)->grid);
+    struct stream *view = state;
+
+    VECTOR_FREE(&view->grid);
+    VECTOR_FREE(&view->states);
 }
 
 /* A window that has only just begun would flicker, unless it is the only one or the last. */
@@ -31,8 +35,10 @@ static uint64_t window_count(const struct inspection *inspection)
 static void fill_column(struct stream *view, const struct live_tree *tree, uint32_t leaf, int x,
                         int width, int height)
 {
+    enum label_style style = tree->nodes.items[leaf].style;
     int depth = -1;
 
+    view->states.items[x] = label_is_wait(style) ? style : LABEL_NATIVE;
     for (uint32_t node = leaf; node; node = tree->nodes.items[node].parent)
         depth++;
     if (depth > view->deepest)
@@ -48,6 +54,7 @@ static void fill_grid(struct stream *view, struct inspection *inspection, int64_
 {
     view->grid.count = 0;
     view->deepest = 0;
+    VECTOR_RESIZE(&view->states, (size_t)width);
     VECTOR_RESIZE(&view->grid, (size_t)width * (size_t)height);
     for (int x = first < 0 ? (int)-first : 0; x < width; x++) {
         struct window window =
@@ -116,10 +123,11 @@ static void draw(struct app *app, void *state, struct area area)
         for (int x = 0, end = 0; x < screen->width; x = end) {
             struct pen pen = pen_at(screen, x, bars.top + row);
 
-            while (end < screen->width && nodes[end] == nodes[x])
+            while (end < screen->width && nodes[end] == nodes[x] &&
+                   view->states.items[end] == view->states.items[x])
                 end++;
             if (nodes[x])
-                draw_block(app, pen_take(&pen, end - x), nodes[x], false);
+                draw_block(app, pen_take(&pen, end - x), nodes[x], view->states.items[x], false);
         }
     }
     draw_axis(screen, first, bars.top + bars.height);

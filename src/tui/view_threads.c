@@ -57,7 +57,7 @@ static void draw(struct app *app, void *state, struct area area)
     uint64_t whole = list_rows(app, view);
 
     pen_printf(&pen, STYLE(0, BOLD), "%6s %*s %7s %7s  thread", "share", BAR_WIDTH + 10,
-               tally_unit(&app->inspection->tally), "pid", "tid");
+               weight_title(app), "pid", "tid");
     list_fit(&view->list, view->rows.ranks.count, (struct area){area.top + 1, area.height - 1});
     for (size_t row = view->list.first; row < list_end(&view->list); row++) {
         const struct rank *rank = &view->rows.ranks.items[row];
@@ -65,7 +65,7 @@ static void draw(struct app *app, void *state, struct area area)
 
         pen = list_pen(&view->list, &app->screen, row);
         draw_heat(&pen, BAR_WIDTH, rank->weight, whole, whole);
-        pen_printf(&pen, PLAIN, " %9s ", short_count(rank->weight).text);
+        pen_printf(&pen, PLAIN, " %9s ", short_weight(app, rank->weight).text);
         if (rank->id)
             pen_printf(&pen, PLAIN, "%7u %7u  %s", thread->pid, thread->tid,
                        profile_text(profile, thread->name));

@@ -34,6 +34,18 @@ struct figure short_count(uint64_t count)
     return figure;
 }
 
+struct figure short_weight(const struct app *app, uint64_t weight)
+{
+    return tally_times_waits(&app->inspection->tally) ? figure_time(weight) : short_count(weight);
+}
+
+const char *weight_title(const struct app *app)
+{
+    const struct tally *tally = &app->inspection->tally;
+
+    return tally_times_waits(tally) ? "time" : tally_unit(tally);
+}
+
 void draw_bar(struct pen *pen, int width, uint64_t weight, uint64_t peak)
 {
     static const char *const PARTS[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
@@ -135,14 +147,17 @@ const char *object_label(const struct app *app, uint32_t object)
     return strcmp(path, "[kernel]") == 0 ? "kernel" : path_basename(path);
 }
 
-void draw_block(struct app *app, struct pen pen, uint32_t node, bool is_selected)
+void draw_block(struct app *app, struct pen pen, uint32_t node, enum label_style state,
+                bool is_selected)
 {
     const struct live_tree *tree = &app->inspection->tree;
     const struct tree_node *row = &tree->nodes.items[node];
     const char *name = live_tree_node_name(tree, node);
     bool is_match = search_matches_node(&app->search, tree, node);
     bool has_colour = app->terminal.depth != COLOURS_NONE;
-    struct style style = {INK, is_match ? MATCH_FILL : block_fill(name, row->style), 0};
+    bool is_waiting = label_is_wait(state) && label_shows_waiting(row->style);
+    struct style style = {
+        INK, is_match ? MATCH_FILL : block_fill(name, is_waiting ? state : row->style), 0};
 
     /* Without colour, only matches are filled in during a search. */
     if (!has_colour && (is_match || !app->search.is_active))
@@ -160,6 +175,26 @@ void draw_block(struct app *app, struct pen pen, uint32_t node, bool is_selected
     if (node_is_function(row) && live_tree_is_pending(tree, row->name))
         pen_printf(&pen, style, " %s", spinner(app));
     pen_fill(&pen, style);
+}
+
+static void draw_state(struct pen *pen, const char *name, enum label_style style, uint64_t part,
+                       uint64_t whole)
+{
+    if (!part)
+        return;
+    pen_write(pen, (struct style){.fill = block_fill("", style)}, " ");
+    pen_printf(pen, PLAIN, " %s %s  ", share_of(part, whole).text, name);
+}
+
+void draw_wait_mix(struct app *app, struct pen *pen, uint32_t node)
+{
+    static const char *const NAMES[] = {"sleep", "I/O", "runnable"};
+    struct wait_mix mix = live_tree_wait_mix(&app->inspection->tree, node);
+    uint64_t whole = mix.running + wait_mix_waiting(&mix);
+
+    draw_state(pen, "running", LABEL_NATIVE, mix.running, whole);
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        draw_state(pen, NAMES[i], (enum label_style)(LABEL_SLEEP + i), mix.waiting[i], whole);
 }
 
 int draw_paragraph(struct screen *screen, int y, struct style style, const char *text)
@@ -196,7 +231,10 @@ bool draw_if_no_samples(struct app *app, struct area area)
     if (app->inspection->is_frozen)
         reason = "There were no samples when the view was frozen. Space lets it run.";
     else if (app->inspection->state == INSPECTION_SAMPLING)
-        reason = "No samples yet. A process that is waiting uses no CPU, and gives none.";
+        reason = app->inspection->options.mode != MODE_CPU
+                     ? "No samples yet."
+                     : "No samples yet. A process that is waiting uses no CPU, and gives none; "
+                       "--mode wall shows its waits.";
     draw_paragraph(&app->screen, area.top + 1, STYLE(0, DIM), reason);
     return true;
 }

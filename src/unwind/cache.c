@@ -124,8 +124,8 @@ static uint32_t find_inferred(struct unwind_cache *cache, struct unwind_source *
         return cache->tables->slots[found].first_row_or_rule;
 
     struct unwind_slot *slot = &cache->tables->slots[make_room(cache, key)];
-    struct unwind_rule rule =
-        unwind_source_infer(source, offset + follows_instruction, follows_instruction);
+    struct unwind_rule rule = unwind_source_infer(
+        source, offset + (follows_instruction ? RETURN_STEP : 0), follows_instruction);
 
     publish(slot, key, intern_rule(cache, &rule), 0);
     return slot->first_row_or_rule;

@@ -24,6 +24,8 @@ enum instruction {
     CFA_VAL_OFFSET = 0x14,
     CFA_VAL_OFFSET_SF = 0x15,
     CFA_VAL_EXPRESSION = 0x16,
+    CFA_AARCH64_NEGATE_RA_STATE_WITH_PC = 0x2c,
+    CFA_AARCH64_NEGATE_RA_STATE = 0x2d,
     CFA_GNU_ARGS_SIZE = 0x2e,
     /* These hold an operand in their low six bits. */
     CFA_ADVANCE_LOC = 0x40,
@@ -49,6 +51,7 @@ enum {
 
 struct row {
     struct unwind_rule rule;
+    int32_t far_slots[SAVED_COUNT]; /* offsets from the CFA that do not fit the rule, or 0 */
     bool is_root;
 };
 
@@ -67,6 +70,18 @@ static void emit(const struct machine *machine)
 {
     struct unwind_rule rule = machine->row.rule;
 
+    for (enum saved_register i = 0; i < SAVED_COUNT; i++)
+        if (machine->row.far_slots[i] && rule.kind == RULE_PLAIN)
+            rule.saved[i] =
+                location_in_frame(machine->row.far_slots[i], rule.cfa_register, rule.cfa_offset);
+    if (ARCH_HAS_LINK_REGISTER && rule.saved[SAVED_PC].kind == LOCATION_SAME &&
+        machine->entry->return_register < ARCH_REGISTER_COUNT)
+        rule.saved[SAVED_PC] = (struct saved_location){
+            .kind = LOCATION_IN_REGISTER, .base = (uint8_t)machine->entry->return_register};
+    /* glibc's lazy binder on aarch64 leaves out of its CFA the two words that the PLT pushed. */
+    if (ARCH_HAS_LINK_REGISTER && rule.saved[SAVED_PC].kind == LOCATION_AT_CFA &&
+        rule.saved[SAVED_PC].offset == ARCH_WORD && rule.saved[SAVED_SP].kind == LOCATION_SAME)
+        rule.saved[SAVED_SP].offset = 2 * ARCH_WORD;
     if (machine->row.is_root)
         rule = (struct unwind_rule){.kind = RULE_ROOT};
     else if (rule.kind == RULE_UNSUPPORTED || rule.saved[SAVED_PC].kind == LOCATION_SAME)
@@ -101,11 +116,14 @@ static void save(struct machine *machine, uint64_t number, enum location_kind ki
 {
     enum saved_register index = saved_index(machine, number);
     struct saved_location location = {(uint8_t)kind, (uint8_t)base, (int16_t)offset};
+    bool is_far = kind == LOCATION_AT_CFA && offset != location.offset && offset == (int32_t)offset;
 
     if (base >= ARCH_REGISTER_COUNT || offset != location.offset)
         location = (struct saved_location){.kind = LOCATION_UNKNOWN};
-    if (index != SAVED_COUNT)
-        machine->row.rule.saved[index] = location;
+    if (index == SAVED_COUNT)
+        return;
+    machine->row.rule.saved[index] = location;
+    machine->row.far_slots[index] = is_far ? (int32_t)offset : 0;
     if (index == SAVED_PC)
         machine->row.is_root = false;
 }
@@ -268,6 +286,9 @@ static bool execute(struct machine *machine, struct reader *code)
 
     switch (byte & 0xc0 ? byte & 0xc0 : byte) {
     case CFA_NOP:
+    /* Every return address is stripped, signed or not. */
+    case CFA_AARCH64_NEGATE_RA_STATE:
+    case CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
         return true;
     case CFA_ADVANCE_LOC:
         advance(machine, operand);

@@ -28,10 +28,13 @@ SHARED_INLINE void unwind_begin(struct unwind_state *state)
     state->has_guessed = 0;
 }
 
+/* How far back from a return address its call is looked up. Two keeps the Thumb bit. */
+#define RETURN_STEP (1U + ARCH_HAS_THUMB)
+
 /* An address inside the frame's current instruction. A call may be a function's last one. */
 SHARED_INLINE __u64 unwind_address(const struct unwind_state *state)
 {
-    return state->pc - state->follows_instruction;
+    return state->pc - (__u64)state->follows_instruction * RETURN_STEP;
 }
 
 /* The address that names the frame. A signal handler or a coroutine returns to the very start of
@@ -40,6 +43,7 @@ SHARED_INLINE __u64 unwind_frame_address(const struct unwind_state *state,
                                          const struct unwind_rule *rule, __u32 depth)
 {
     int is_planted = rule->kind == RULE_SIGNAL || (rule->kind == RULE_ROOT && rule->is_inferred);
+    __u64 pc = state->pc & ~(__u64)ARCH_HAS_THUMB;
 
-    return is_planted && depth > 0 ? state->pc : unwind_address(state);
+    return is_planted && depth > 0 ? pc : pc - state->follows_instruction;
 }

@@ -8,6 +8,11 @@
 /* Reads a word of the thread's stack. Returns 0 on failure. */
 static int unwind_read(void *memory, __u64 address, __u64 *word);
 
+/* Takes any signature off a return address. */
+#ifndef UNWIND_SIGNATURE_BITS
+#define UNWIND_SIGNATURE_BITS arch_signature_bits()
+#endif
+
 /* A step's outcome is one of these, or an `enum cut_reason`. */
 enum {
     STEP_AT_ROOT = CUT_NONE,
@@ -96,6 +101,13 @@ SHARED_INLINE int find_cfa(struct unwind_state *state, void *memory, const struc
 {
     __u64 index = 0;
 
+    /* A step by frame pointer has lost the stack pointer. The rule says where the record is. */
+    if (ARCH_FRAME_RECORD == FRAME_RECORD_ANYWHERE && rule->cfa_register == ARCH_SP &&
+        !(state->known >> ARCH_SP & 1) && rule->saved[SAVED_FP].kind == LOCATION_AT_CFA) {
+        STEP_TRY(get_register(state, memory, ARCH_FP, cfa));
+        *cfa -= rule->saved[SAVED_FP].offset;
+        return STEP_MOVED;
+    }
     STEP_TRY(get_register(state, memory, rule->cfa_register, cfa));
     *cfa += rule->cfa_offset;
     if (rule->kind == RULE_PLT && (state->pc & 15) >= (__u64)rule->cfa_addend)
@@ -110,6 +122,18 @@ SHARED_INLINE int find_cfa(struct unwind_state *state, void *memory, const struc
     return STEP_MOVED;
 }
 
+/* musl's 64-bit Arm programs start with a jump, so their first frame record is two zeros. */
+SHARED_INLINE int has_last_record(struct unwind_state *state, void *memory,
+                                  const struct unwind_rule *rule, __u64 cfa)
+{
+    if (ARCH_FRAME_RECORD != FRAME_RECORD_ANYWHERE || state->known == ALL_REGISTERS)
+        return 0;
+
+    struct recovered fp = recover(state, memory, &rule->saved[SAVED_FP], cfa, ARCH_FP);
+
+    return fp.known && (!fp.in_memory || unwind_read(memory, fp.value, &fp.value)) && !fp.value;
+}
+
 SHARED_INLINE int step_by_rule(struct unwind_state *state, void *memory,
                                const struct unwind_rule *rule)
 {
@@ -120,7 +144,10 @@ SHARED_INLINE int step_by_rule(struct unwind_state *state, void *memory,
     STEP_TRY(find_cfa(state, memory, rule, &cfa));
     STEP_TRY(read_saved(state, memory, &rule->saved[SAVED_PC], cfa, &pc));
     STEP_TRY(read_saved(state, memory, &rule->saved[SAVED_SP], cfa, &sp));
+    pc &= ~UNWIND_SIGNATURE_BITS;
     state->has_guessed |= rule->is_inferred;
+    if (pc == 0 && has_last_record(state, memory, rule, cfa))
+        return STEP_AT_ROOT;
     /* A zero return address ends a stack by convention, if we can trust that it is one. The
      * innermost frame may be halfway through a switch of stacks. */
     if (pc == 0)
@@ -133,6 +160,7 @@ SHARED_INLINE int step_by_rule(struct unwind_state *state, void *memory,
     struct recovered spare = recover(state, memory, &rule->saved[SAVED_SPARE], cfa, ARCH_SPARE);
 
     enter_caller(state, pc, sp, fp, spare);
+    state->follows_instruction = rule->kind != RULE_INTERRUPTION;
     return STEP_MOVED;
 }
 
@@ -142,7 +170,8 @@ SHARED_INLINE int step_by_frame_pointer(struct unwind_state *state, void *memory
     __u64 fp;
     __u64 pc;
 
-    if (get_register(state, memory, ARCH_FP, &fp) != STEP_MOVED)
+    if (ARCH_FRAME_RECORD == FRAME_RECORD_NONE ||
+        get_register(state, memory, ARCH_FP, &fp) != STEP_MOVED)
         return reason;
     if (fp == 0 && kind == RULE_FRAME_LIST)
         return STEP_AT_ROOT;
@@ -150,11 +179,14 @@ SHARED_INLINE int step_by_frame_pointer(struct unwind_state *state, void *memory
         return reason;
     if (!unwind_read(memory, fp + ARCH_WORD, &pc))
         return CUT_STACK_UNREADABLE;
+    pc &= ~UNWIND_SIGNATURE_BITS;
     if (pc == 0)
         return reason;
     state->has_guessed = 1;
     enter_caller(state, pc, fp + ARCH_WORD + ARCH_WORD, (struct recovered){fp, 1, 1},
                  (struct recovered){0, 0, 0});
+    if (ARCH_FRAME_RECORD == FRAME_RECORD_ANYWHERE)
+        state->known &= ~(1U << ARCH_SP); /* what it holds is only a lower bound */
     return STEP_MOVED;
 }
 
@@ -163,7 +195,13 @@ SHARED_INLINE int step_out_of_signal(struct unwind_state *state, void *memory)
     __u64 context = state->registers[ARCH_SP];
     __u64 pc;
     __u64 sp;
+    __u64 first;
 
+    if (ARCH_FRAME_RECORD == FRAME_RECORD_ANYWHERE && !(state->known >> ARCH_SP & 1))
+        return CUT_NO_UNWIND_INFO;
+    /* siginfo_t starts with the signal's number, and ucontext_t with flags that are no such. */
+    if (ARCH_SIGNAL_OPTIONAL_WORDS != 0 && unwind_read(memory, context, &first) && first - 1 < 64)
+        context += (__u64)ARCH_SIGNAL_OPTIONAL_WORDS * ARCH_WORD;
     if (!unwind_read(memory, context + (__u64)ARCH_SIGNAL_PC * ARCH_WORD, &pc) ||
         !unwind_read(memory, context + (__u64)ARCH_SIGNAL_SP * ARCH_WORD, &sp))
         return CUT_STACK_UNREADABLE;
@@ -177,6 +215,8 @@ SHARED_INLINE int step_out_of_signal(struct unwind_state *state, void *memory)
     state->follows_instruction = 0;
     return STEP_MOVED;
 }
+
+#include "unwind/go_step.h"
 
 /* Moves `state` to the caller's frame. */
 SHARED_INLINE int unwind_step(struct unwind_state *state, void *memory,
@@ -194,7 +234,13 @@ SHARED_INLINE int unwind_step(struct unwind_state *state, void *memory,
     case RULE_PLAIN:
     case RULE_INDIRECT:
     case RULE_PLT:
+    case RULE_INTERRUPTION:
+    case RULE_GO_SWITCHED:
         break;
+    case RULE_GO_CALLS_C:
+    case RULE_GO_SYSTEM_STACK:
+    case RULE_GO_MORE_STACK:
+        return step_to_goroutine(state, memory, rule);
     case RULE_SIGNAL:
         return step_out_of_signal(state, memory);
     case RULE_GENERATED:

@@ -1,5 +1,5 @@
-/* Uses base in the ways where word size and byte order matter, and prints the results. CI builds it
- * for this machine and for a 32-bit big-endian one, and the two must print the same. */
+/* Uses base in the ways where word size and byte order matter, and prints the results. Every
+ * architecture must print the same. */
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/intern.h"

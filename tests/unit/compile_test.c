@@ -156,6 +156,60 @@ static void scripts_past_a_limit_are_refused(void **state)
                    "too many loops");
 }
 
+/* `step` is written for each level from 1, with "%1$d" for that level and "%2$d" for the one below.
+ */
+static const char *layered(struct arena *arena, const char *first, const char *step, int levels,
+                           const char *last)
+{
+    SCOPED_BUFFER(text);
+
+    buffer_append_string(&text, first);
+    for (int level = 1; level <= levels; level++)
+        buffer_printf(&text, step, level, level - 1);
+    return arena_printf(arena, "%s %s", buffer_string(&text), last);
+}
+
+static void small_values_with_countless_parts_are_refused(void **state)
+{
+    const char *empty = "struct s0 {};", *pair = "struct s%1$d { struct s%2$d a, b; };";
+    const char *overlap = "union s%1$d { union s%2$d a, b; };";
+    const char *wrapper = "struct s%1$d { struct s%2$d a; };";
+    struct arena *arena = *state;
+
+    plan_of(arena, layered(arena, empty, pair, 10, "begin { print(*(struct s10 *)0); }"));
+    plan_of(arena, layered(arena, empty, pair, 40, "begin { print(sizeof(struct s40)); }"));
+    plan_of(arena, "begin { print(*(uint8[1000000] *)0); }");
+    assert_refused(arena, layered(arena, empty, pair, 40, "begin { print(*(struct s40 *)0); }"),
+                   "What this prints has more than");
+    assert_refused(
+        arena,
+        layered(arena, "union s0 { char a; };", overlap, 40, "begin { @u = *(union s40 *)0; }"),
+        "@u has more than");
+    assert_refused(arena,
+                   layered(arena, empty, wrapper, 1200,
+                           "begin { print(*(struct s600 *)0); print(*(struct s1200 *)0); }"),
+                   "nests more than 1000 deep");
+    assert_refused(arena,
+                   "struct e {}; struct s { struct e a[2000000000][2000000000]; };"
+                   "begin { @k[((struct s *)0).a] = 1; }",
+                   "@k has more than");
+    assert_refused(arena,
+                   layered(arena, "struct e {}; begin { $a0 = *(struct e *)0;",
+                           "$a%1$d = ($a%2$d, $a%2$d);", 40, "@[$a40] = 1; }"),
+                   "at most 4096 values");
+}
+
+static void comparing_and_naming_types_with_countless_parts_ends(void **state)
+{
+    const char *first = "typedef char a0; typedef char b0;";
+    const char *step = "typedef union { a%2$d x, y; } a%1$d; typedef union { b%2$d x, y; } b%1$d;";
+
+    plan_of(*state, layered(*state, first, step, 4, "begin { $p = (a4 *)0; $p = (b4 *)0; }"));
+    assert_refused(*state,
+                   layered(*state, first, step, 60, "begin { $p = (a60 *)0; $p = (b60 *)0; }"),
+                   "...}");
+}
+
 static void points_share_a_program_unless_it_depends_on_them(void **state)
 {
     assert_int_equal(plan_of(*state, "tracepoint:50 { @[probe] = count(); }").program_count, 1);
@@ -212,6 +266,8 @@ int main(void)
         ARENA_TEST(a_map_takes_the_widest_type_stored_anywhere),
         ARENA_TEST(errors_name_their_place_cause_and_fix),
         ARENA_TEST(scripts_past_a_limit_are_refused),
+        ARENA_TEST(small_values_with_countless_parts_are_refused),
+        ARENA_TEST(comparing_and_naming_types_with_countless_parts_ends),
         ARENA_TEST(points_share_a_program_unless_it_depends_on_them),
         ARENA_TEST(a_map_that_only_a_missing_probe_sets_can_be_printed),
         ARENA_TEST(a_print_takes_over_the_clear_that_follows_it),

@@ -42,6 +42,12 @@ static void comments_and_c_text_stay(void **state)
                    "begin\n{\n  f( /*c*/ 1); // d\n\n  // e\n} // f\n");
 }
 
+static void the_empty_line_that_ends_a_directive_stays(void **state)
+{
+    assert_formats(*state, "#define A 1 \\\n\nbegin{}", "#define A 1 \\\n\nbegin\n{}\n");
+    assert_formats(*state, "#define A 1 \\", "#define A 1 \\\n");
+}
+
 static void tokens_that_would_merge_stay_apart(void **state)
 {
     assert_formats(*state, "k:a / *arg0 / { - -$a }", "k:a / *arg0/\n{\n  - -$a\n}\n");
@@ -62,6 +68,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_one_liner_is_laid_out),
         ARENA_TEST(comments_and_c_text_stay),
+        ARENA_TEST(the_empty_line_that_ends_a_directive_stays),
         ARENA_TEST(tokens_that_would_merge_stay_apart),
         ARENA_TEST(long_lists_wrap_under_their_bracket),
     };

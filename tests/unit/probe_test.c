@@ -251,7 +251,7 @@ static void an_offset_inside_an_instruction_is_told_from_one_between(void **stat
 {
     /* push %rbp; mov %rsp,%rbp; ret */
     const uint8_t bytes[] = {0x55, 0x48, 0x89, 0xe5, 0xc3};
-    const struct code code = {bytes, sizeof(bytes), 0x1000};
+    const struct code code = {bytes, sizeof(bytes), 0x1000, false};
 
     (void)state;
     assert_int_equal(code_check_boundary(&code, 0x1001), AT_BOUNDARY);

@@ -1,8 +1,8 @@
 /* Links to a repository, and the names of containers. */
 #include "report_support.h"
 
-#include "service/process_list.h"
 #include "service/source_files.h"
+#include "sys/process_list.h"
 
 #define BLOB "https://github.com/me/svc/blob/main/"
 #define HASH "3f2a9c1b04de5a6b7c8d9e0f1a2b3c4d5e6f7a8b9c0d1e2f3a4b5c6d7e8f9a0b"

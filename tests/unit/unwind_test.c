@@ -205,7 +205,7 @@ static void frames_inferred_from_code_agree_with_tables(void **state)
 
     assert_true(elf_file_load(fixture->file, text->offset, text->size, &bytes));
 
-    struct code code = {bytes.data, bytes.size, text->address};
+    struct code code = {bytes.data, bytes.size, text->address, false};
 
     for (uint64_t address = text->address;
          frame_info_find_from(fixture->source.frames, address, &entry) &&
@@ -227,7 +227,8 @@ static void frames_inferred_from_code_agree_with_tables(void **state)
                                                         offset_of(fixture->file, pc), false);
 
             tried++;
-            if (code_infer_frame(&code, pc, &shape) && shape.base_register == rule.cfa_register)
+            if (code_infer_frame(&code, pc, false, &shape) &&
+                shape.base_register == rule.cfa_register)
                 *(shape.offset == rule.cfa_offset ? &agreed : &differed) += 1;
         }
     }
@@ -272,6 +273,40 @@ static void damaged_tables_give_some_rule_for_every_address(void **state)
     assert_true(unsupported > 0);
 }
 
+static void an_index_larger_than_its_file_is_not_used(void **state)
+{
+    const struct fixture *fixture = *state;
+    const uint32_t count = 8000000;
+    const size_t count_offset = 8;
+    const struct elf_section *text = elf_file_section(fixture->file, ".text");
+    struct elf_file *file;
+    SCOPED_BUFFER(image);
+
+    assert_true(elf_file_load(fixture->file, 0, fixture->file->size, &image));
+
+    const Elf64_Ehdr *header = (const void *)image.data;
+    Elf64_Phdr *segment = (void *)(image.data + header->e_phoff);
+
+    while (segment->p_type != PT_GNU_EH_FRAME)
+        segment++;
+    memset(image.data + segment->p_offset + count_offset, 0, segment->p_filesz - count_offset);
+    segment->p_filesz = UINT32_MAX;
+    memcpy(image.data + segment->p_offset + count_offset, &count, sizeof(count));
+    assert_null(elf_file_from_memory(image.data, image.size, &file));
+
+    struct frame_info *frames = frame_info_open(file);
+
+    for (uint64_t address = text->address; address < text->address + text->size; address += 9001) {
+        struct frame_entry expected, entry;
+
+        assert_true(frame_info_find_from(fixture->source.frames, address, &expected));
+        assert_true(frame_info_find_from(frames, address, &entry));
+        assert_int_equal(entry.start, expected.start);
+    }
+    frame_info_close(frames);
+    elf_file_release(file);
+}
+
 /* A snapshot of this thread, and what libgcc's unwinder makes of the same stack. */
 static struct {
     struct unwind_state state;
@@ -314,7 +349,7 @@ static enum cut_reason walk_snapshot(size_t size, struct user_stack *stack)
 
     struct tracker *tracker = tracker_new(&procfs, false, (struct tracker_listener){0});
     struct stack_copy copy = {snapshot.pieces.data, sizeof(struct stack_piece) + size,
-                              CUT_COPY_LIMIT, 0};
+                              .beyond = CUT_COPY_LIMIT};
     struct unwind_cache cache;
 
     ((struct stack_piece *)snapshot.pieces.data)->size = size;
@@ -358,6 +393,7 @@ int main(void)
         cmocka_unit_test(instruction_lengths_are_those_that_objdump_shows),
         cmocka_unit_test(frames_inferred_from_code_agree_with_tables),
         cmocka_unit_test(damaged_tables_give_some_rule_for_every_address),
+        cmocka_unit_test(an_index_larger_than_its_file_is_not_used),
         cmocka_unit_test(own_stack_matches_libgcc_and_a_short_copy_is_never_whole),
     };
 

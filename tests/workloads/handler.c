@@ -26,6 +26,24 @@ static FRAME void interrupted(void)
         ;
 }
 
+static FRAME void linger(void)
+{
+    BURN(milliseconds / 4);
+}
+
+static void (*volatile afterwards)(void) = linger;
+
+static FRAME void first(void)
+{
+    interrupted();
+}
+
+/* Its return address, which follows a call through a pointer, takes the place of `first`'s. */
+static FRAME void second(void)
+{
+    afterwards();
+}
+
 int main(int argc, char **argv)
 {
     static char memory[1 << 17];
@@ -41,6 +59,7 @@ int main(int argc, char **argv)
     CHECK(sigaltstack(&alternate, NULL) == 0);
     CHECK(sigaction(SIGPROF, &action, NULL) == 0);
     CHECK(setitimer(ITIMER_PROF, &timer, NULL) == 0);
-    interrupted();
+    first();
+    second();
     return 0;
 }

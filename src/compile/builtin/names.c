@@ -1,6 +1,7 @@
 /* Builtins that name a number: errors, signals and system calls. */
 #include "compile/builtin/builtin.h"
 
+#include <asm/unistd.h>
 #include <signal.h>
 #include <stdio.h>
 

@@ -5,10 +5,6 @@
     (PROBES(TRACEPOINT) | PROBES(RAW_TRACEPOINT) | PROBES(FENTRY) | PROBES(FEXIT) | \
      PROBES(UPROBE) | PROBES(ITERATOR))
 
-enum {
-    REGISTER_ARGUMENT_COUNT = 6
-};
-
 static struct value context_word(int32_t offset)
 {
     return (struct value){.kind = VALUE_CONTEXT, .type = uint64_type(), .offset = offset};
@@ -107,14 +103,14 @@ static const struct type *check_numbered(struct checker *checker, struct node *c
 
     if (number > UINT8_MAX)
         return reject(checker, call, "No probe has so many arguments");
-    if (is_on_stack)
-        warn(checker, call, "%s is an old spelling: write arg%lu", call->text,
-             number + REGISTER_ARGUMENT_COUNT);
+    if (is_on_stack) {
+        number += checker->target->register_arguments;
+        warn(checker, call, "%s is an old spelling: write arg%lu", call->text, number);
+    }
     checker->instance->needs_own_point |= is_usdt;
 
     struct error *error = checker->target->numbered_argument(
-        checker->target->self, current_point(checker),
-        (unsigned)number + (is_on_stack ? REGISTER_ARGUMENT_COUNT : 0), &argument);
+        checker->target->self, current_point(checker), (unsigned)number, &argument);
 
     if (error)
         return reject_with(checker, call, error);

@@ -196,19 +196,25 @@ static ir_value compute_cpid(struct emitter *emitter, const struct node *call)
 static const struct type *check_usermode(struct checker *checker, struct node *call)
 {
     enum probe_kind kind = current_point(checker)->kind;
-    int32_t offset;
 
     if (!(REGISTER_PROBES & 1U << kind))
         return fold_typed(checker, call, kind <= PROBE_BENCH, type_integer(1, false));
-    if (!checker->target->find_register(checker->target->self, "cs", &offset))
-        return reject(checker, call, "'usermode' builtin is only supported on x86_64");
     return type_integer(1, false);
 }
 
 static ir_value compute_usermode(struct emitter *emitter, const struct node *call)
 {
-    /* The low bits of the code segment are the ring: 3 for user space, and 0 for the kernel. */
+    const struct target *target = emitter->checker->target;
+    int32_t offset;
+
     (void)call;
+    /* On Arm, bits 2 and 3 of the processor state are the exception level: 0 for user space. */
+    if (target->find_register(target->self, "pstate", &offset)) {
+        ir_value level = COMPUTE(AND, emit_register(emitter, "pstate"), NUMBER(0xc));
+
+        return COMPUTE(SHIFT_RIGHT, COMPUTE(SUBTRACT, level, NUMBER(1)), NUMBER(63));
+    }
+    /* The low bits of the code segment are the ring: 3 for user space, and 0 for the kernel. */
     return COMPUTE(AND, emit_register(emitter, "cs"), NUMBER(1));
 }
 

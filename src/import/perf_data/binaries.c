@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "debuginfod/client.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -76,6 +77,17 @@ static void try_cache(struct search *search, const char *name)
                        "the copy in perf's build-id cache");
 }
 
+/* Stacks cannot be walked without the file, so this waits for it. */
+static void try_debuginfod(struct search *search)
+{
+    struct debuginfod *client = search->binaries->run->import->options->places.debuginfod;
+    struct artifact binary = {ARTIFACT_EXECUTABLE, search->build_id, search->object->path};
+
+    if (!search->found)
+        try_descriptor(search, debuginfod_get(client, binary, WAIT_FULLY, NULL),
+                       "the copy from debuginfod");
+}
+
 bool binaries_share_release(const struct binaries *binaries)
 {
     struct utsname host;
@@ -123,6 +135,7 @@ static void find_file(struct search *search)
         try_path(search, place, name);
     }
     try_cache(search, "elf");
+    try_debuginfod(search);
     note_if_doubtful(search);
 }
 

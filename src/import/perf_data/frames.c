@@ -6,7 +6,7 @@ enum {
 
 void frame_gatherer_deinit(struct frame_gatherer *gatherer)
 {
-    batch_deinit(&gatherer->batch);
+    record_batch_deinit(&gatherer->batch);
     VECTOR_FREE(&gatherer->kernel);
     VECTOR_FREE(&gatherer->user);
 }
@@ -77,14 +77,14 @@ static struct unwind_state read_registers(uint64_t mask, struct reader registers
     return state;
 }
 
-static void plan_walk(struct batch *batch, const struct recorded_event *event,
+static void plan_walk(struct record_batch *batch, const struct recorded_event *event,
                       const struct perf_sample *sample, struct sample_record *record)
 {
     struct unwind_state state = read_registers(event->user_registers, sample->registers);
 
     record->needs_walk = true;
     record->cut = sample->is_stack_full ? CUT_SHORT_COPY : CUT_STACK_UNREADABLE;
-    record->state = batch_store(batch, &state, sizeof(state));
+    record->state = record_batch_store(batch, &state, sizeof(state));
     record->pieces.offset = (uint32_t)batch->bytes.size;
     stack_piece_append(&batch->bytes, state.registers[ARCH_SP], sample->stack.at,
                        reader_left(&sample->stack));
@@ -99,7 +99,7 @@ struct sample_record frame_gatherer_take(struct frame_gatherer *gatherer,
     unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
     bool is_in_user = mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_GUEST_USER;
     struct sample_record record = {.has_given_frames = true};
-    struct batch *batch = &gatherer->batch;
+    struct record_batch *batch = &gatherer->batch;
 
     batch->bytes.size = gatherer->kernel.count = gatherer->user.count = 0;
     read_chain(gatherer, sample->chain, is_in_user);
@@ -124,9 +124,9 @@ struct sample_record frame_gatherer_take(struct frame_gatherer *gatherer,
     }
     record.has_user_part = true;
     record.precise_pc = is_in_user ? sample->ip : 0;
-    record.kernel_frames =
-        batch_store(batch, gatherer->kernel.items, gatherer->kernel.count * sizeof(uint64_t));
+    record.kernel_frames = record_batch_store(batch, gatherer->kernel.items,
+                                              gatherer->kernel.count * sizeof(uint64_t));
     record.user_frames =
-        batch_store(batch, gatherer->user.items, gatherer->user.count * sizeof(uint64_t));
+        record_batch_store(batch, gatherer->user.items, gatherer->user.count * sizeof(uint64_t));
     return record;
 }

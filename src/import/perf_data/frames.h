@@ -6,7 +6,7 @@
 
 /* All zeros is ready. `batch` holds the bytes of the last record that was made. */
 struct frame_gatherer {
-    struct batch batch;
+    struct record_batch batch;
     VECTOR(uint64_t) kernel;
     VECTOR(uint64_t) user;
 };

@@ -60,11 +60,14 @@ struct error *replay_open(struct perf_run *run, struct replay **opened)
                                              (struct tracker_listener){on_image_end, replay});
     replay->builder = (struct stack_builder){
         .profile = profile,
-        .jit = {.profile = profile, .tracker = replay->tracker, .round = 1},
+        .jit = {.profile = profile,
+                .tracker = replay->tracker,
+                .access = CODE_IS_RECORDED,
+                .round = 1},
         .has_other_kernel = true,
         .kernel_depth_limit = SIZE_MAX,
     };
-    return namer_start(profile, places->debug_dirs, places->debug_dir_count, false,
+    return namer_start(profile, places->debug_dirs, places->debug_dir_count, NAMING_WITH_LINES,
                        &replay->builder.namer);
 }
 

@@ -53,7 +53,8 @@ bool script_frame_parse(struct slice line, struct script_frame *frame)
         cut_offset(&frame->object, &frame->address);
     }
     frame->symbol = slice_trim(line);
-    cut_offset(&frame->symbol, &offset);
+    if (cut_offset(&frame->symbol, &offset) && offset < UINT32_MAX)
+        frame->symbol_offset = (uint32_t)offset + 1;
     return true;
 }
 

@@ -37,6 +37,7 @@ static struct script_call interpret(struct frame_cache *cache, const struct scri
         (!frame->symbol.size || slice_is(frame->symbol, "[unknown]")))
         call.function = profile_unnamed_function(profile, object, frame->address);
     call.is_inlined = frame->is_inlined;
+    call.symbol_offset = frame->symbol_offset;
     return (struct script_call){call, frame->address, frame->object.size > 0};
 }
 

@@ -10,6 +10,7 @@ struct script_frame {
     bool is_kernel_address;
     bool is_inlined;
     struct slice symbol;
+    uint32_t symbol_offset; /* plus one; 0 when there is none */
     struct slice object;
 };
 

@@ -1,7 +1,7 @@
 /* pprof's profile.proto. Its parts come in any order, so it is read whole; but each sample is the
  * sum for one stack already. */
+#include "format/protobuf_reader.h"
 #include "import/named_frames.h"
-#include "import/pprof/wire.h"
 
 #include "base/file.h"
 #include "base/map.h"

@@ -85,11 +85,21 @@ static const struct source *read_file(struct c_headers *headers, const char *pat
     return entry->pointer;
 }
 
+static bool stays_in_folder(const char *name)
+{
+    return *name != '/' && !strstr(name, "..");
+}
+
 static const struct source *load(struct c_headers *headers, const char *folder,
-                                 const struct c_inclusion *inclusion)
+                                 enum c_origin origin, const struct c_inclusion *inclusion)
 {
     SCOPED_FREE char *path = xasprintf("%s%s%s", folder, *folder ? "/" : "", inclusion->name);
     struct source_archive *archive = headers->unit->options.archive;
+
+    if (archive && archive->omits_system_headers && origin >= C_FROM_SYSTEM &&
+        stays_in_folder(inclusion->name))
+        archive = NULL;
+
     const struct source *source = source_archive_find(archive, path);
 
     if (source || source_archive_is_sealed(archive))
@@ -107,11 +117,11 @@ static const struct source *load_beside(struct c_headers *headers,
         inclusion->from.source && *inclusion->name != '/' ? inclusion->from.source->name : "";
     size_t length = (size_t)(path_basename(from) - from);
     SCOPED_FREE char *folder = xasprintf("%.*s", (int)(length > 1 ? length - 1 : length), from);
-    const struct source *source = load(headers, folder, inclusion);
+    const struct source *source = load(headers, folder, inclusion->from.origin, inclusion);
 
     /* bpftrace looks in the working directory for a script's headers. */
     if (!source && length && inclusion->from.origin == C_FROM_SCRIPT)
-        return load(headers, "", inclusion);
+        return load(headers, "", C_FROM_SCRIPT, inclusion);
     return source;
 }
 
@@ -129,7 +139,7 @@ bool c_headers_find(struct c_headers *headers, const struct c_inclusion *inclusi
          !header->source && i < headers->folders.count; i++) {
         const struct c_folder *folder = &headers->folders.items[i];
 
-        header->source = folder->path ? load(headers, folder->path, inclusion)
+        header->source = folder->path ? load(headers, folder->path, folder->origin, inclusion)
                                       : load_builtin(headers, inclusion->name);
         header->origin = folder->origin > least ? folder->origin : least;
         header->next_folder = i + 1;

@@ -4,6 +4,13 @@
 
 #include <sys/param.h>
 
+/* Whether a bit-field without a name aligns its struct as the others do. */
+#ifdef __aarch64__
+static const bool UNNAMED_BITS_ALIGN = true;
+#else
+static const bool UNNAMED_BITS_ALIGN = false;
+#endif
+
 struct layout {
     struct c_layout_rules rules;
     uint64_t bits;
@@ -38,11 +45,16 @@ static uint64_t place_bitfield(struct layout *layout, const struct c_member *mem
     uint32_t natural =
         is_packed && !layout->rules.pack ? 1 : within_pack(layout, member->alignment);
 
-    if (!member->bit_size)
-        return align_bits(bits, MAX(member->alignment, member->asked_alignment));
+    if (!member->bit_size) {
+        uint32_t alignment = MAX(member->alignment, member->asked_alignment);
+
+        if (UNNAMED_BITS_ALIGN)
+            layout->alignment = MAX(layout->alignment, alignment);
+        return align_bits(bits, alignment);
+    }
     if (asked)
         bits = align_bits(bits, asked);
-    if (member->name)
+    if (member->name || UNNAMED_BITS_ALIGN)
         layout->alignment = MAX(layout->alignment, MAX(natural, asked));
 
     bool straddles =

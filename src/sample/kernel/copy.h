@@ -4,6 +4,7 @@
 
 #include "profile/cut_reason.h"
 #include "sample/kernel/extent.h"
+#include "sample/kernel/go_copy.h"
 
 enum {
     COPY_LIMIT = 1024 * 1024
@@ -80,6 +81,26 @@ static long find_interrupted_sp(__u32 index, void *data)
     return try_signal_frame(task->sas_ss_sp, task->sas_ss_size, index, &copy->scratch->cursor);
 }
 
+static long send_go_record(__u32 index, void *data)
+{
+    struct copy *copy = data;
+    __u64 address = go_record(&copy->scratch->go, index);
+
+    return read_user(copy->scratch->piece.data, GO_RECORD_SIZE, address) &&
+           !send_piece(copy, address, GO_RECORD_SIZE);
+}
+
+SHARED_INLINE void send_other_go_stack(struct copy *copy, __u64 storage)
+{
+    const struct go_stacks *go = &copy->scratch->go;
+
+    if (ARCH_HAS_LINK_REGISTER || !find_go_stacks(copy->scratch->sample.slot, storage))
+        return;
+    bpf_loop(GO_RECORD_COUNT, send_go_record, copy, 0);
+    if (go->other_start < go->other_end)
+        send_range(copy, go->other_start, go->other_end);
+}
+
 SHARED_INLINE void send_stack(struct copy *copy)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
@@ -87,6 +108,7 @@ SHARED_INLINE void send_stack(struct copy *copy)
     __u64 sp = scratch->state.registers[ARCH_SP];
 
     scratch->sample.cut = CUT_STACK_UNREADABLE;
+    load_saved_registers(scratch->sample.slot);
     if (bpf_core_field_exists(task->utask)) {
         scratch->cursor = (__u64)BPF_CORE_READ(task, utask, return_instances);
         bpf_loop(URETPROBE_LIMIT, send_return_address, copy, 0);
@@ -97,4 +119,5 @@ SHARED_INLINE void send_stack(struct copy *copy)
         sp = scratch->cursor;
     }
     send_range(copy, sp, find_top(sp, task->mm->start_stack, task->thread.ARCH_THREAD_POINTER));
+    send_other_go_stack(copy, task->thread.ARCH_THREAD_POINTER);
 }

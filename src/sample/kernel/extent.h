@@ -1,4 +1,4 @@
-/* Where a thread's stack ends. */
+/* What user space needs of a stack to finish its walk. */
 #pragma once
 
 #include "sample/kernel/maps.h"
@@ -36,4 +36,24 @@ SHARED_INLINE int try_signal_frame(__u64 base, __u64 size, __u32 try, __u64 *int
            read_user(interrupted_sp, sizeof(*interrupted_sp),
                      context + (__u64)ARCH_SIGNAL_SP * ARCH_WORD) &&
            *interrupted_sp - base > size;
+}
+
+static long load_saved_register(__u32 index, const __u32 *slot)
+{
+    struct scratch *scratch = entry_of(&scratch_map, *slot);
+    __u64 number = index & (ARCH_REGISTER_COUNT - 1);
+    __u64 value;
+
+    if (scratch && scratch->state.in_memory >> number & 1 &&
+        read_user(&value, sizeof(value), scratch->state.registers[number])) {
+        scratch->state.registers[number] = value;
+        scratch->state.in_memory &= ~(1U << number);
+    }
+    return 0;
+}
+
+/* They lie in frames that the walk has left, and the copy starts above those. */
+SHARED_INLINE void load_saved_registers(__u32 slot)
+{
+    bpf_loop(ARCH_REGISTER_COUNT, load_saved_register, &slot, 0);
 }

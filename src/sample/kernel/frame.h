@@ -3,6 +3,10 @@
 #pragma once
 
 #include "sample/kernel/maps.h"
+
+#ifdef __TARGET_ARCH_aarch64
+#define UNWIND_SIGNATURE_BITS settings.signature_bits
+#endif
 #include "unwind/step.h"
 
 enum {
@@ -138,6 +142,8 @@ __noinline int apply_rule(__u32 slot, __u32 id)
     __u32 depth = scratch->sample.user_count;
     __u64 index = (__u64)scratch->sample.kernel_count + depth;
 
+    if (ARCH_HAS_LINK_REGISTER && rule->kind == RULE_FALSE_RETURN)
+        return CUT_NO_UNWIND_INFO;
     OPAQUE(index);
     if (index >= FRAME_CAPACITY)
         return CUT_DEPTH_LIMIT;

@@ -8,15 +8,14 @@ enum {
     PID_LEVEL_LIMIT = 33
 };
 
-/* The id of a task's process in hotline's PID namespace, or 0 if it is outside. */
-__noinline int visible_pid(__u64 task_address)
+/* The number of a `struct pid` in hotline's PID namespace, or 0 if it is outside. */
+__noinline int visible_id(__u64 pid_address)
 {
-    const struct task_struct *task = (const void *)task_address;
+    const struct pid *pid = (const void *)pid_address;
 
     if (!settings.pid_namespace)
-        return BPF_CORE_READ(task, tgid);
+        return 0;
 
-    const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     const char *numbers = __builtin_preserve_access_index((const char *)&pid->numbers);
     __u32 deepest = BPF_CORE_READ(pid, level);
 
@@ -28,6 +27,15 @@ __noinline int visible_pid(__u64 task_address)
             return BPF_CORE_READ(id, nr);
     }
     return 0;
+}
+
+/* The same for a task's process. */
+SHARED_INLINE int visible_pid(__u64 task_address)
+{
+    const struct task_struct *task = (const void *)task_address;
+
+    return settings.pid_namespace ? visible_id((__u64)BPF_CORE_READ(task, group_leader, thread_pid))
+                                  : BPF_CORE_READ(task, tgid);
 }
 
 SHARED_INLINE __u64 *member_word(struct bpf_shared *shared, __u32 pid)
@@ -158,8 +166,11 @@ __noinline int seal_sample(__u32 slot)
     return (int)(sizeof(struct bpf_sample) + count * sizeof(__u64));
 }
 
+#include "sample/kernel/ask_python.h"
+
 /* Returns whether the sample was sent. */
-SHARED_INLINE int finish_sample(void *context, __u32 slot, int is_in_kernel)
+SHARED_INLINE int finish_sample(void *context, struct python_reader *python, __u32 slot,
+                                int is_in_kernel)
 {
     struct copy copy = {context, entry_of(&scratch_map, slot),
                         entry_of(&cpus_map, bpf_get_smp_processor_id())};
@@ -173,7 +184,7 @@ SHARED_INLINE int finish_sample(void *context, __u32 slot, int is_in_kernel)
         send_stack(&copy);
     scratch->sample.copied = copy.cpu->copied;
 
-    __u64 size = (__u32)seal_sample(slot);
+    __u64 size = ask_python(context, python, scratch, (__u32)seal_sample(slot));
 
     OPAQUE(size);
 
@@ -194,6 +205,8 @@ __noinline int count_lost(__u32 event)
     return 0;
 }
 
+#include "sample/kernel/waits.h"
+
 /* The start of `struct bpf_perf_event_data`, whose own header needs the host's. */
 struct overflow {
     __u64 registers[ARCH_TASK_WORDS];
@@ -210,8 +223,9 @@ int hotline_sample(struct overflow *context)
         return 0;
 
     __u32 event = bpf_get_attach_cookie(context);
+    __u64 period = settings.weighs_running ? take_running_time(context->period) : context->period;
 
-    if (!finish_sample(context, begin_sample(pid, event, context->period),
+    if (!finish_sample(context, &python_sample, begin_sample(pid, event, period),
                        arch_is_kernel_address(context->registers[ARCH_TASK_PC])))
         count_lost(event);
     return 0;
@@ -230,7 +244,7 @@ int hotline_tracepoint(void *context)
         (settings.tasks == SAMPLE_CGROUP && bpf_current_task_under_cgroup(&cgroup_map, 0) != 1) ||
         (__sync_fetch_and_add(&cpu->tracepoint_hits[event], 1) + 1) % period != 0)
         return 1;
-    if (!finish_sample(context, begin_sample(pid, event, period), 1))
+    if (!finish_sample(context, &python_event, begin_sample(pid, event, period), 1))
         count_lost(event);
     return 1;
 }

@@ -1,6 +1,8 @@
 /* What the BPF sampler's two halves say to each other. */
 #pragma once
 
+#include "runtime/python/shared.h"
+#include "sample/kernel/wait_shared.h"
 #include "unwind/tables.h"
 
 enum {
@@ -29,10 +31,16 @@ struct bpf_settings {
     __u32 copy_budget; /* bytes of stack copies that may wait in one CPU's ring */
     __u64 tracepoint_period;
     __u64 slot_count;
+    __u64 signature_bits;
+    __u64 weighs_running; /* a timer's sample stands for the time run since the last */
 };
 
 struct bpf_shared {
     __u64 is_sampling;
+    __u64 takes_late_stacks; /* of waits, as their threads resume */
+    __u64 has_python;
+    __u64 padding[5];
+    __u64 thinned_ns; /* when short waits were last sampled; 0 for never */
     __u64 lost[SAMPLED_EVENT_LIMIT];
     __u64 members[PID_LIMIT / 64]; /* a bit for each process of the target's family */
 };
@@ -63,10 +71,11 @@ struct bpf_process {
     struct bpf_mapping mappings[MAPPING_LIMIT]; /* sorted */
 };
 
-enum message_kind {
+enum sampler_message {
     MESSAGE_SAMPLE,
     MESSAGE_FIRST_PIECE,
-    MESSAGE_PIECE
+    MESSAGE_PIECE,
+    MESSAGE_WAIT
 };
 
 /* Part of a stack. A sample's pieces come before it, and have its slot. */
@@ -85,7 +94,7 @@ enum sample_flag {
     SAMPLE_HAS_PIECES = 8,
 };
 
-/* Kernel frames follow, and then user frames, each innermost first. */
+/* Kernel frames follow, and then user frames, each innermost first. Python's come last of all. */
 struct bpf_sample {
     __u16 kind;
     __u16 slot;
@@ -96,7 +105,7 @@ struct bpf_sample {
     __u32 user_count;
     __u32 pid;
     __u32 tid; /* only in the machine's own PID namespace; else the pid */
-    __u32 padding;
+    __u32 python_count;
     __u64 period;
     __u64 exec_id;
     __u64 version;
@@ -106,11 +115,24 @@ struct bpf_sample {
 
 enum {
     WINDOW_SIZE = 512,
-    FRAME_CAPACITY = KERNEL_DEPTH_LIMIT + UNWIND_DEPTH_LIMIT
+    FRAME_CAPACITY = KERNEL_DEPTH_LIMIT + UNWIND_DEPTH_LIMIT,
+    /* Python's frames have what the native ones leave of this. */
+    MESSAGE_WORDS = FRAME_CAPACITY + sizeof(struct unwind_state) / sizeof(__u64) + 512,
+};
+
+struct go_stacks {
+    __u64 thread;
+    __u64 own; /* the `g` that stands for the thread's own stack */
+    __u64 goroutine;
+    __u64 other_start; /* what to copy of the stack that the walk is not on */
+    __u64 other_end;
 };
 
 /* One sample in the making. */
 struct scratch {
+    struct python_walk python;
+    __u64 python_asker;
+    __u64 python_parent; /* its pid, if the process may still run the same program; else 0 */
     struct unwind_state state;
     struct bpf_mapping mapping; /* of the latest frame */
     struct bpf_mapping previous_mapping;
@@ -124,6 +146,7 @@ struct scratch {
     __u64 cursor; /* of a loop; the verifier would follow each value of one on the stack */
     /* The message. What every sample touches is together, up to here. */
     struct bpf_sample sample;
-    __u64 frames[FRAME_CAPACITY + sizeof(struct unwind_state) / sizeof(__u64)];
+    __u64 frames[MESSAGE_WORDS];
     struct bpf_piece piece;
+    struct go_stacks go;
 };

@@ -28,7 +28,7 @@ struct mm_struct {
 };
 
 struct thread_struct {
-    unsigned long ARCH_THREAD_POINTER;
+    ARCH_THREAD_FIELDS;
 };
 
 struct return_instance {
@@ -43,9 +43,12 @@ struct uprobe_task {
 
 struct task_struct {
     unsigned int flags;
+    int pid;
     int tgid;
+    unsigned int in_iowait : 1;
     unsigned int in_execve : 1;
     struct mm_struct *mm;
+    struct task_struct *real_parent;
     struct task_struct *group_leader;
     struct pid *thread_pid;
     __u64 self_exec_id;

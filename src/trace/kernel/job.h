@@ -4,6 +4,8 @@
 #include "sample/kernel/maps.h"
 #include "trace/kernel/shared.h"
 
+#define ENTRY_POINT static __noinline __attribute__((used))
+
 const volatile struct stack_settings stack_settings SEC(".rodata.stacks") = {0};
 
 struct {
@@ -25,8 +27,9 @@ struct address_range {
 struct job {
     __u64 is_busy;
     __u64 hash;
+    __u64 is_python;
     struct address_range page;     /* what the piece holds of the stack, during a walk */
-    struct address_range parts[2]; /* of the stack: the second when a signal has its own */
+    struct address_range parts[2]; /* of the stack: the second is a signal's, or Go's other */
     struct address_range program;
     struct address_range heap;
     struct stack_message message;
@@ -37,7 +40,7 @@ enum {
     NO_SLOT = SCRATCH_SLOT_LIMIT
 };
 
-_Static_assert(JOB_WORDS + STACK_DEPTH_LIMIT <= FRAME_CAPACITY, "the frames must fit");
+_Static_assert(JOB_WORDS + 2 * STACK_DEPTH_LIMIT <= MESSAGE_WORDS, "the frames must fit");
 
 SHARED_INLINE struct job *job_of(struct scratch *scratch)
 {
@@ -48,6 +51,16 @@ SHARED_INLINE __u64 mix(__u64 hash, __u64 word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;
     return hash ^ hash >> 29;
+}
+
+static long hash_frame(__u32 index, const __u32 *slot)
+{
+    struct scratch *scratch = entry_of(&scratch_map, *slot);
+
+    if (scratch)
+        job_of(scratch)->hash = mix(job_of(scratch)->hash,
+                                    scratch->frames[JOB_WORDS + index % (2 * STACK_DEPTH_LIMIT)]);
+    return 0;
 }
 
 SHARED_INLINE __u64 make_id(__u64 hash, __u64 depth)
@@ -69,9 +82,10 @@ __noinline int claim_slot(__u64 limit)
 
         scratch->sample.slot = slot;
         scratch->sample.kernel_count = JOB_WORDS;
-        job->hash = job->message.process = 0;
+        job->hash = job->is_python = job->message.process = job->message.python_count = 0;
         job->message.count = job->message.cut = job->message.has_pieces = 0;
         job->message.limit = limit < STACK_DEPTH_LIMIT ? limit : STACK_DEPTH_LIMIT;
+        job->message.asked_limit = job->message.limit;
         return (int)slot;
     }
 
@@ -118,10 +132,10 @@ __noinline int announce(__u32 slot)
         return 0;
 
     struct stack_message *message = &job_of(scratch)->message;
-    __u64 count = message->count;
+    __u64 count = (__u64)message->count + message->python_count;
 
     OPAQUE(count);
-    if (count > STACK_DEPTH_LIMIT)
+    if (count > 2ULL * STACK_DEPTH_LIMIT)
         return 0;
     message->slot = shared_slot(scratch);
     message->time = bpf_ktime_get_ns();

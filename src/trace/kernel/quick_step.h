@@ -39,6 +39,14 @@ static __always_inline int unwind_read(void *memory, __u64 address, __u64 *word)
     return is_read;
 }
 
+SHARED_INLINE int read_return_address(struct scratch *scratch, __u64 address, __u64 *pc)
+{
+    if (!read_through_page(scratch, address, pc))
+        return 0;
+    *pc &= ~UNWIND_SIGNATURE_BITS;
+    return *pc != 0;
+}
+
 SHARED_INLINE int is_kept_or_pushed(const struct saved_location *saved, __u64 cfa, __u64 sp)
 {
     return saved->kind == LOCATION_SAME ||
@@ -75,11 +83,13 @@ SHARED_INLINE int step_along_list(struct scratch *scratch, __u64 fp)
     __u64 pc;
 
     if (fp - scratch->state.registers[ARCH_SP] > FRAME_SIZE_LIMIT ||
-        !read_through_page(scratch, fp + ARCH_WORD, &pc) || !pc)
+        !read_return_address(scratch, fp + ARCH_WORD, &pc))
         return 0;
     scratch->state.has_guessed = 1;
     enter_caller(&scratch->state, pc, fp + ARCH_WORD + ARCH_WORD, (struct recovered){fp, 1, 1},
                  (struct recovered){0, 0, 0});
+    if (ARCH_FRAME_RECORD == FRAME_RECORD_ANYWHERE)
+        scratch->state.known &= ~(1U << ARCH_SP);
     return 1;
 }
 
@@ -93,7 +103,7 @@ SHARED_INLINE int step_plainly(struct scratch *scratch, const struct unwind_rule
         cfa <= state->registers[ARCH_SP] ||
         !is_kept_or_pushed(&rule->saved[SAVED_FP], cfa, state->registers[ARCH_SP]) ||
         !is_kept_or_pushed(&rule->saved[SAVED_SPARE], cfa, state->registers[ARCH_SP]) ||
-        !read_through_page(scratch, cfa + rule->saved[SAVED_PC].offset, &pc) || !pc)
+        !read_return_address(scratch, cfa + rule->saved[SAVED_PC].offset, &pc))
         return 0;
     state->pc = pc;
     state->registers[ARCH_SP] = cfa;
@@ -111,6 +121,8 @@ SHARED_INLINE int step_quickly(struct scratch *scratch, const struct unwind_rule
 {
     __u64 base = scratch->state.registers[ARCH_SP];
 
+    if (ARCH_FRAME_RECORD == FRAME_RECORD_ANYWHERE && !(scratch->state.known >> ARCH_SP & 1))
+        return 0;
     if (is_by_frame_pointer(rule) || rule->cfa_register == ARCH_FP) {
         if (!read_frame_pointer(scratch, &base))
             return 0;

@@ -3,24 +3,13 @@
  * Those that take a program's context must be static, and so are verified at each call. They leave
  * all they can to the others, which are verified once. */
 #include "trace/kernel/handover.h"
+#include "trace/kernel/python.h"
 #include "trace/kernel/quick_step.h"
-
-#define ENTRY_POINT static __noinline __attribute__((used))
 
 enum {
     /* The walk is over, for want of anything better than the kernel's own, by frame pointer. */
     WALK_IS_FOREIGN = WALK_NEEDS_HELP + 1
 };
-
-static long hash_frame(__u32 index, const __u32 *slot)
-{
-    struct scratch *scratch = entry_of(&scratch_map, *slot);
-
-    if (scratch)
-        job_of(scratch)->hash =
-            mix(job_of(scratch)->hash, scratch->frames[JOB_WORDS + index % STACK_DEPTH_LIMIT]);
-    return 0;
-}
 
 /* Takes `size` bytes of frames that bpf_get_stack has left in the scratch. */
 __noinline int take_frames(__u32 slot, __s64 size)
@@ -222,8 +211,12 @@ ENTRY_POINT __u64 trace_user_stack(void *context, __u64 limit)
     if (!scratch)
         return 0;
 
+    ask_python(context, scratch);
+
     int outcome = walk_frames(slot);
 
+    if (job_of(scratch)->is_python && outcome != WALK_IS_FOREIGN)
+        ask_python(context, scratch);
     if (outcome == WALK_NEEDS_HELP)
         return hand_over(slot, guess_depth(context, scratch));
     if (outcome == WALK_IS_FOREIGN)

@@ -32,10 +32,10 @@ SHARED_INLINE __u64 read_kernel_word(const void *address)
     return word;
 }
 
-/* The id of the current process in hotline's PID namespace, or 0 if it is outside. */
-__noinline int find_visible_pid(void)
+/* The id of a task's process in hotline's PID namespace, or 0 if it is outside. */
+__noinline int find_visible_pid(__u64 task)
 {
-    __u64 leader = READ_FIELD(bpf_get_current_task(), task_struct, group_leader);
+    __u64 leader = READ_FIELD(task, task_struct, group_leader);
     __u64 pid = READ_FIELD(leader, task_struct, thread_pid);
     __u32 deepest = READ_FIELD(pid, pid, level);
 
@@ -55,8 +55,8 @@ SHARED_INLINE __u64 process_word(const struct task_struct *task)
     const void *leader = FIELD(task, task_struct, group_leader, void *);
     __u64 hash = mix(mix(0, FIELD(leader, task_struct, start_time, __u64)),
                      FIELD(task, task_struct, self_exec_id, __u64));
-    __u32 pid =
-        stack_settings.pid_namespace ? (__u32)find_visible_pid() : bpf_get_current_pid_tgid() >> 32;
+    __u32 pid = stack_settings.pid_namespace ? (__u32)find_visible_pid(bpf_get_current_task())
+                                             : bpf_get_current_pid_tgid() >> 32;
 
     return (hash >> (PROCESS_PID_BITS + 1) | 1) << PROCESS_PID_BITS | pid;
 }
@@ -69,6 +69,57 @@ SHARED_INLINE __u64 first_return_instance(void)
                        : 0;
 
     return probes ? READ_FIELD(probes, uprobe_task, return_instances) : 0;
+}
+
+/* What uretprobes put in place of a return address. */
+SHARED_INLINE __u64 trampoline_address(void)
+{
+    __u64 memory = READ_FIELD(bpf_get_current_task(), task_struct, mm);
+    const char *probes = FIELD_ADDRESS(memory, mm_struct, uprobes_state);
+
+    return READ_FIELD(READ_FIELD(probes, uprobes_state, xol_area), xol_area, vaddr);
+}
+
+struct return_search {
+    __u64 instance;
+    __u64 sp;
+    __u64 original;
+};
+
+static long try_return_instance(__u32 index, struct return_search *search)
+{
+    (void)index;
+    if (!search->instance)
+        return 1;
+    if (READ_FIELD(search->instance, return_instance, stack) < search->sp) {
+        search->instance = READ_FIELD(search->instance, return_instance, next);
+        return 0;
+    }
+    search->original = READ_FIELD(search->instance, return_instance, orig_ret_vaddr);
+    return 1;
+}
+
+/* Uretprobes change a link register, which the function then saves where it likes. So this is the
+ * true return address of the innermost such function that was entered at `sp` or above, or 0. */
+__noinline __u64 find_replaced_link(__u64 sp)
+{
+    struct return_search search = {first_return_instance(), sp, 0};
+
+    bpf_loop(URETPROBE_LIMIT, try_return_instance, &search, 0);
+    return search.original;
+}
+
+SHARED_INLINE void restore_link(struct scratch *scratch)
+{
+    if (!first_return_instance() || scratch->state.pc != trampoline_address())
+        return;
+
+    __u64 original = find_replaced_link(scratch->state.registers[ARCH_SP]);
+
+    if (original && original != scratch->state.pc) {
+        scratch->state.pc = original;
+        scratch->outcome = STEP_MOVED;
+    }
 }
 
 SHARED_INLINE int describe_file(__u64 file, struct bpf_mapping *mapping)
@@ -148,8 +199,12 @@ __noinline int ask_kernel(__u32 slot)
         return 0;
     /* The uretprobes' trampoline starts a page. */
     if (scratch->state.pc % PIECE_SIZE == 0 && scratch->sample.user_count) {
-        scratch->cursor = first_return_instance();
-        bpf_loop(URETPROBE_LIMIT, restore_return_address, &slot, 0);
+        if (ARCH_HAS_LINK_REGISTER) {
+            restore_link(scratch);
+        } else {
+            scratch->cursor = first_return_instance();
+            bpf_loop(URETPROBE_LIMIT, restore_return_address, &slot, 0);
+        }
     }
     if (scratch->outcome != STEP_MOVED &&
         bpf_find_vma(bpf_get_current_task_btf(), unwind_address(&scratch->state), take_area, &slot,

@@ -1,0 +1,6 @@
+/* Lists folders for a file picker, and none outside the browse root. */
+#pragma once
+
+#include "api/operation.h"
+
+extern const struct operation operation_browse;

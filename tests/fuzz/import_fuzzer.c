@@ -1,5 +1,5 @@
 /* A libFuzzer target, built once for each IMPORTER. Any bytes give an error, or a profile whose ids
- * are sound and whose reports can be written. docs/contributing.md says how to run it. */
+ * are sound and whose reports can be written. docs/hardening.md says how to run it. */
 #include "base/file.h"
 #include "format/format.h"
 #include "import/importer.h"

@@ -1,5 +1,5 @@
 /* A libFuzzer target. Any text either parses or gives an error; and formatting a script that
- * parses keeps its tree, and is done in one pass. docs/contributing.md says how to run it. */
+ * parses keeps its tree, and is done in one pass. docs/hardening.md says how to run it. */
 #include "lang/formatter.h"
 #include "lang/macro.h"
 #include "lang/parse.h"

@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("checks", "harness", "processes")
-pytest_plugins = ["browser", "tmux"]
+pytest_plugins = ["browser", "serving", "agents", "tmux", "pushing"]
 
+import clickhouse as clickhouse_servers  # noqa: E402
 import machine  # noqa: E402
 import workloads  # noqa: E402
 from harness import Hotline  # noqa: E402
@@ -22,8 +23,10 @@ from processes import Process  # noqa: E402
 
 
 def pytest_configure():
-    """A shell starts background jobs with SIGINT ignored, and our children would inherit that."""
+    # A shell starts background jobs with SIGINT ignored, and our children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # binutils, elfutils and perf would ask the developer's servers, as hotline would.
+    os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 def public_directory():
@@ -153,3 +156,21 @@ def cgroup():
     yield group
     (group / "nested").rmdir()
     group.rmdir()
+
+
+@pytest.fixture(scope="session")
+def clickhouse_cluster():
+    if not clickhouse_servers.find_server():
+        pytest.skip(clickhouse_servers.MISSING)
+    with clickhouse_servers.running_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def clickhouse(clickhouse_cluster):
+    """Two running shards with no database of hotline's. A test may leave them stopped."""
+    clickhouse_cluster.start()
+    for shard in clickhouse_cluster.shards:
+        for name in set(shard.query("SHOW DATABASES").split()) - {"default", "system"}:
+            shard.query(f"DROP DATABASE {name}")
+    return clickhouse_cluster

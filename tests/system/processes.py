@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -18,12 +19,32 @@ PATIENCE_SECONDS = 120
 UNWANTED_VARIABLES = ("SUDO_", "MAKE", "MFLAGS", "DEBUGINFOD_", "NO_COLOR", "PYTHON", "TMPDIR")
 
 
+@contextlib.contextmanager
+def in_background(server):
+    """Runs a socketserver on a thread for the length of the block."""
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
 def wait_until(condition, description):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         if time.monotonic() > deadline:
             pytest.fail(f"gave up waiting for {description}")
         time.sleep(0.05 if IN_GUEST else 0.005)
+
+
+def open_files(pid):
+    """What each descriptor leads to. A running process may close one while they are read."""
+    targets = []
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets.append(os.readlink(descriptor))
+    return targets
 
 
 def environment(additions):
@@ -98,9 +119,12 @@ class Process:
         assert has_printed(), f"{self} ended without printing {text!r}"
         return self
 
+    def send(self, data):
+        self._popen.stdin.write(data)
+
     def proceed(self):
         """Lets a workload pass one `checkpoint`."""
-        self._popen.stdin.write(b"\n")
+        self.send(b"\n")
 
     def signal(self, number):
         self._popen.send_signal(number)
@@ -132,3 +156,12 @@ class Process:
         self._popen.wait()
         self._stdout.close()
         self._stderr.close()
+
+
+def descriptor_infos(pid):
+    """All of /proc/PID/fdinfo, without the descriptors that close meanwhile."""
+    infos = ""
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            infos += path.read_text()
+    return infos

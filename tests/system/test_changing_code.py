@@ -12,7 +12,7 @@ from machine import needs_root, status_field
 from workloads import BURN_MS, OTHER_BUILD, plugin_flags
 
 JIT_ROUNDS = {
-    "first_round": "JS:first app.js:1",
+    "first_round": "first",
     "second_round": "added later",
     "third_round": "address reused",
 }

@@ -6,14 +6,13 @@ import os
 import pty
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from perf_data import zstd_frame
+from perflens import CAPTURES
 from workloads import REPOSITORY
 
 DATA = REPOSITORY / "tests" / "data"
-CAPTURES = Path(os.environ.get("HOTLINE_SAMPLES", REPOSITORY.parent / "shared" / "samples"))
 SCRIPT = (DATA / "sample.perf_script").read_text()
 SCRIPT_FOLDED = (
     "render pool 2;[unknown];ns::Grid<int, 2>::operator()(int) const;"
@@ -191,6 +190,17 @@ def test_i7_samples_on_one_line(folded):
 def test_i8_the_way_that_text_was_saved_does_not_matter(folded, facts, change):
     assert folded(change(SCRIPT)) == SCRIPT_FOLDED
     assert faults_of(facts(change(SCRIPT))) == []
+
+
+@pytest.mark.parametrize("order", ["le", "be"])
+def test_utf16_of_every_width_is_read_and_half_a_pair_is_named(report, order):
+    def wide(text):
+        return f"\ufeff{text}".encode(f"utf-16-{order}", "surrogatepass")
+
+    # Enough for characters to lie across the ends of buffers.
+    lines = "main;aé€𝄞 1\n" * 50_000
+    assert "main;aé€𝄞 50000\n" in report(wide(lines), "-f", "folded").stdout
+    assert "UTF-16 data is damaged" in report(wide(f"{lines}\ud834 1\n"), "-f", "folded").stderr
 
 
 def test_i8_warnings_are_reported_by_line_and_change_no_total(report):

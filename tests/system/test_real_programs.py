@@ -63,7 +63,8 @@ def test_python(profiler):
     recording = profiler.record("--", "/usr/bin/python3", "-c", PYTHON_WORK)
 
     assert_stacks_reach_their_roots(recording)
-    assert share(recording, "_PyEval_EvalFrameDefault") > 0.5
+    running = "<module>" if profiler.sampler == "bpf" else "_PyEval_EvalFrameDefault"
+    assert share(recording, running) > 0.5
 
 
 def test_sqlite(profiler):

@@ -177,6 +177,13 @@ def test_help_is_reached_every_usual_way(hotline):
         assert max(map(len, (overview + text).splitlines())) <= 80
 
 
+@pytest.mark.parametrize("command", ["record", "top", "agent"])
+def test_commands_that_sample_spell_their_options_alike_and_name_the_choices(hotline, command):
+    text = hotline.run("help", command).stdout
+    for option in ("--frequency HZ", "--mode cpu|off-cpu|wall", "--sampler auto|bpf|perf"):
+        assert option in text
+
+
 @pytest.mark.parametrize(
     "script",
     [

@@ -83,7 +83,7 @@ def test_s7_signal_handler_continues_into_the_interrupted_function(profiler, wor
     def is_whole(stack):
         return (
             stack.frames[0] == "_start"
-            and stack.has_calls("main", "interrupted")
+            and stack.has_calls("main", "first", "interrupted")
             and stack.has_calls("on_signal", "in_handler")
             and stack.frames.index("on_signal") - stack.frames.index("interrupted") in (1, 2)
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import machine
 import pytest
+from processes import open_files
 from tmux import (
     CTRL_U,
     DOWN,
@@ -32,11 +33,7 @@ AS_NOBODY = ["setpriv", f"--reuid={machine.NOBODY}", f"--regid={machine.NOBODY}"
 
 
 def is_sampling(pid):
-    links = []
-    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            links.append(os.readlink(descriptor))
-    return any("perf_event" in link or "bpf" in link for link in links)
+    return any("perf_event" in link or "bpf" in link for link in open_files(pid))
 
 
 @contextlib.contextmanager

@@ -154,14 +154,9 @@ def compare(form, expected, output):
         assert output == expected
 
 
-@machine.needs_bpf
-@pytest.mark.parametrize("case", parameters())
-def test_script(case, binary, workdir, workload, spawn):
-    assert case.texts("stdout") or case.texts("stderr"), "the case expects nothing"
-    prepare(case, workdir, workload, spawn)
-
+def check(case, tracing_command, spawn):
     tracer = spawn(
-        *(ORACLE or [binary, "trace"]),
+        *tracing_command,
         *("-e", joined(case.script)),
         *(word for command in case.values("command") for word in ("-c", command)),
         *case.words("arguments"),
@@ -180,3 +175,11 @@ def test_script(case, binary, workdir, workload, spawn):
         compare(form, expected, tracer.stderr)
     if not case.texts("stderr") and not ORACLE:
         compare("lacks", "ERROR\nWARNING", tracer.stderr)
+
+
+@machine.needs_bpf
+@pytest.mark.parametrize("case", parameters())
+def test_script(case, binary, workdir, workload, spawn):
+    assert case.texts("stdout") or case.texts("stderr"), "the case expects nothing"
+    prepare(case, workdir, workload, spawn)
+    check(case, ORACLE or [binary, "trace"], spawn)

@@ -4,12 +4,11 @@ import os
 import re
 import signal
 import zipfile
-from pathlib import Path
 
 import machine
 import pytest
 from binaries import split_debug_file, symbol_addresses, tool
-from processes import wait_until
+from processes import descriptor_infos, wait_until
 from tracing import lines_of, start_tracing, trace
 from workloads import SOURCES, line_of
 
@@ -192,7 +191,7 @@ def test_program_in_a_zip_archive_is_probed_at_its_place_there(hotline, probed, 
     start = (workdir / "app.apk").read_bytes().index(b"\x7fELF")
     script = 'u:"app.apk!/lib/probed":add { }'
     tracer = start_tracing(hotline, script)
-    details = "".join(path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+    details = descriptor_infos(tracer.pid)
     refusal = trace(hotline, script.replace("probed", "packed"), status=1)
 
     assert "is compressed" in refusal.stderr

@@ -6,11 +6,10 @@ import os
 import signal
 import socket
 import subprocess
-from pathlib import Path
 
 import machine
 import pytest
-from processes import PATIENCE_SECONDS, wait_until
+from processes import PATIENCE_SECONDS, descriptor_infos, wait_until
 from tracing import CALL, IDLE, lines_of, numbers_in, start_tracing, trace
 
 pytestmark = machine.needs_bpf
@@ -145,8 +144,7 @@ def code_at(pid, path, name):
 
 
 def program_ids(pid):
-    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return set(numbers_in(infos, r"^prog_id:\s+(\d+)"))
+    return set(numbers_in(descriptor_infos(pid), r"^prog_id:\s+(\d+)"))
 
 
 def is_loaded(program_id):

@@ -1,6 +1,5 @@
 """`ustack`, `kstack`, `usym` and `func`, in programs built without frame pointers."""
 
-import os
 import re
 import signal
 import subprocess
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import Stack
 from machine import IN_GUEST, needs_bpf, require_programs
-from processes import wait_until
+from processes import open_files, wait_until
 from tracing import lines_of, numbers_in, start_tracing, trace
 from workloads import BURN_MS, OTHER_BUILD, line_of
 
@@ -65,10 +64,6 @@ def first_stack(hotline, expression, program="./callers", config="", **keywords)
     )
     tracer = trace(hotline, script, "-c", f"{program} 1", **keywords)
     return [line.strip() for line in lines_of(tracer) if not line.startswith("@")]
-
-
-def open_files(process):
-    return {Path(os.path.realpath(link)) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
 
 
 def symbol_address(program, name):
@@ -247,7 +242,7 @@ def test_process_in_a_container_is_named_from_its_own_file(hotline, workload, ca
 
     command = f"mount --bind {own} {callers} && exec {callers} 1 waiting"
     process = spawn(*CONTAINER, "sh", "-c", command).wait_for("ready")
-    wait_until(lambda: callers in open_files(tracer), "the program to be opened")
+    wait_until(lambda: str(callers) in open_files(tracer.pid), "the program to be opened")
     process.finish()
 
     assert stop(tracer).stdout.count(" other_leaf+") == 3
@@ -393,7 +388,7 @@ def test_stacks_that_find_the_ring_full_are_counted_as_lost(hotline, callers, sp
 def test_process_that_ran_before_is_named_though_it_exits_at_once(hotline, callers, spawn):
     process = spawn(callers, 1, "waiting").wait_for("ready")
     tracer = start_tracing(hotline, COUNT_CALLS, "-f", "folded")
-    wait_until(lambda: callers in open_files(tracer), "the program to be opened")
+    wait_until(lambda: str(callers) in open_files(tracer.pid), "the program to be opened")
 
     tracer.signal(signal.SIGSTOP)
     process.finish()

@@ -10,10 +10,10 @@ from workloads import REPOSITORY
 MISSING = "is not installed: run scripts/install-viewers"
 
 
-def program(name):
-    """The path of go, node or pprof."""
+def program(name, folder="viewers"):
+    """The path of go, node or pprof; or in "otlp", of a python with OpenTelemetry's schemas."""
     build = Path(os.environ.get("HOTLINE", REPOSITORY / "build" / "hotline")).parent
-    return shutil.which(name, path=build / "viewers" / "bin") or pytest.skip(f"{name} {MISSING}")
+    return shutil.which(name, path=build / folder / "bin") or pytest.skip(f"{name} {MISSING}")
 
 
 def package(name):

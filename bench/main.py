@@ -11,19 +11,27 @@ from contextlib import contextmanager
 from keyword import iskeyword
 from pathlib import Path
 
+import cpython
+import device
 import importing
 import kernel
+import page
 import profilers
+import pushing
+import serving
 import slowdown
+import storing
 import tables
 import top
 import tracing
 import usage
+import waiting
 import workloads
 
 SHORT_SECONDS = 5
 TOOLS = ["bpf", "perf", "peer"]
 MEASUREMENTS = ["short", "long", "compressed", "split", "slowdown", "top", "trace", "import"]
+MEASUREMENTS += ["device", "serve", "web", "waiting", "python", "push", "fleet"]
 ONE_PROCESS = [name for name in workloads.WORKLOADS if name != "make"]
 PLANS: dict[str, dict[str, object]] = {
     "full": {"rounds": 3, "long_workloads": ONE_PROCESS, "pairs": 500},
@@ -78,6 +86,15 @@ class Bench:
         self.hotline = os.environ.get("HOTLINE", "build/hotline")
         self.tracing = tracing.Tracing(self.hotline, self.cache, options.rounds, self.step)
         self.importing = importing.Importing(self.hotline, self.peer, self.cache, options.rounds)
+        self.device_costs = device.Device(
+            self.hotline, self.peer, self.cache, options.plan == "quick"
+        )
+        self.serving = serving.Serving(self.hotline, self.cache, options.plan == "quick")
+        self.page = page.Web(self.hotline, self.cache, options.rounds)
+        self.waits = waiting.Waiting(self.hotline, self.cache, options.plan == "quick")
+        self.cpython = cpython.CPython(self.hotline, self.cache, options.plan == "quick")
+        self.pushing = pushing.Pushing(self.hotline, self.cache, options.plan == "quick")
+        self.store = storing.Fleet(self.hotline, self.cache, options.plan == "quick")
         self.profilers = [
             profilers.peer(self.peer) if tool == "peer" else profilers.hotline(self.hotline, tool)
             for tool in options.tools
@@ -169,6 +186,45 @@ class Bench:
             with self.step(f"import, {name}"):
                 self.importing.measure(name, self.options.stackcollapse)
 
+    def device(self) -> None:
+        with self.step("device, first samples"):
+            self.device_costs.measure_start()
+        for name in device.WORKLOADS:
+            with self.step(f"device, {name}"):
+                self.device_costs.measure_cost(name)
+
+    def serve(self) -> None:
+        with self.step("serve, a large capture"):
+            self.serving.measure_large_capture()
+        with self.step("serve, many agents and clients"):
+            self.serving.measure_crowd()
+
+    def web(self) -> None:
+        with self.step("web"):
+            self.page.measure()
+
+    def waiting(self) -> None:
+        with self.step("waiting, known waits"):
+            self.waits.measure_accuracy()
+        with self.step("waiting, slowdown"):
+            self.waits.measure_slowdown()
+
+    def python(self) -> None:
+        with self.step("python, beside py-spy"):
+            self.cpython.install_peer()
+            self.cpython.measure_shares()
+            self.cpython.measure_cost()
+
+    def push(self) -> None:
+        with self.step("push, a busy machine"):
+            self.pushing.measure_cost()
+        with self.step("push, short-lived processes"):
+            self.pushing.measure_growth()
+
+    def fleet(self) -> None:
+        with self.step("fleet"):
+            self.store.measure()
+
     def conditions(self) -> str:
         processor = kernel.fields("/proc/cpuinfo").get("model name", platform.machine())
         return (
@@ -193,10 +249,20 @@ def main() -> int:
     except KeyboardInterrupt:
         bench.failures.append("interrupted")
     failures = [f"**Failed:** {failure}\n" for failure in bench.failures]
-    tracer = [bench.tracing.markdown()] if "trace" in options.measure else []
-    imports = [bench.importing.markdown()] if "import" in options.measure else []
-    parts = [tables.markdown(bench.results), *tracer, *imports, *failures]
-    text = "\n".join([bench.conditions(), "", *parts])
+    own_tables = {
+        "trace": bench.tracing.markdown,
+        "import": bench.importing.markdown,
+        "device": bench.device_costs.markdown,
+        "serve": bench.serving.markdown,
+        "web": bench.page.markdown,
+        "waiting": bench.waits.markdown,
+        "python": bench.cpython.markdown,
+        "push": bench.pushing.markdown,
+        "fleet": bench.store.markdown,
+    }
+    parts = [tables.markdown(bench.results)]
+    parts += [markdown() for name, markdown in own_tables.items() if name in options.measure]
+    text = "\n".join([bench.conditions(), "", *parts, *failures])
     print(text)
     (bench.cache / "results.md").write_text(text)
     return 1 if bench.failures else 0

@@ -77,12 +77,15 @@ class Watcher:
                     self.look_at_kernel_objects()
         os.close(exited)
 
+    def bpf_seconds(self) -> float:
+        infos = [kernel.fields(f"/proc/self/fdinfo/{each}") for each in self.programs.values()]
+        return sum(int(info["run_time_ns"]) for info in infos) / 1e9
+
     def take_bpf_seconds(self) -> float:
-        nanoseconds = 0
+        seconds = self.bpf_seconds()
         for program in self.programs.values():
-            nanoseconds += int(kernel.fields(f"/proc/self/fdinfo/{program}")["run_time_ns"])
             os.close(program)
-        return nanoseconds / 1e9
+        return seconds
 
 
 def measure(command: list[str], output: Path, workload_seconds: float = 0) -> Usage:

@@ -231,15 +231,15 @@ const struct runtime runtime_python = {
 /* Returns whether the code of every frame is known. */
 static bool fetch_codes(struct python *python, const struct python_frames *frames)
 {
+    /* Also when all is known: codes that lose their place in `seen` are described again, and
+     * would leave no room for a new one. */
+    if (python->ring)
+        ring_buffer__consume(python->ring);
     for (size_t i = 0; i < frames->count; i++) {
         uint64_t id = python_frame_id(frames->words[i]);
 
-        if (id == PYTHON_ID_NONE || id == PYTHON_ID_TOO_DEEP ||
-            python_codes_find(&python->codes, frames->words[i], NULL))
-            continue;
-        if (python->ring)
-            ring_buffer__consume(python->ring);
-        if (!python_codes_find(&python->codes, frames->words[i], NULL))
+        if (id != PYTHON_ID_NONE && id != PYTHON_ID_TOO_DEEP &&
+            !python_codes_find(&python->codes, frames->words[i], NULL))
             return false;
     }
     return true;

@@ -158,6 +158,11 @@ def test_samples_have_every_function(bpf, python, source, linking):
     assert "Python" not in recording.recorder.stderr
 
 
+@needs_bpf
+def test_function_that_runs_once_after_many_others_has_its_name(bpf, python):
+    assert weight(record_marks(bpf, python("crowd")).through("newcomer")) == 1
+
+
 @pytest.mark.kernel
 @pytest.mark.skipif(not IN_GUEST, reason="needs kprobes and fentry: use scripts/guest")
 @pytest.mark.parametrize("provider", ["kprobe", "fentry"])

@@ -187,6 +187,18 @@ def abyss():
     descend(3000)
 
 
+def crowd():
+    """Enough functions for some to share a place in the kernel's table, and then a new one."""
+    names = [f"member{i}" for i in range(400)]
+    text = "".join(f"def {name}(): os.sched_get_priority_min(0)\n" for name in [*names, "newcomer"])
+    made = {"os": os}
+    exec(compile(text, "/long" * 40, "exec"), made)
+    for called in (names, names * 40, ["newcomer"]):
+        time.sleep(2)
+        for name in called:
+            made[name]()
+
+
 def hang(lock):
     lock.acquire()
 

@@ -83,6 +83,7 @@ struct python_interpreter {
 struct python_state {
     __u64 seen[PYTHON_SEEN_COUNT];  /* ids that have been described */
     __u64 hints[PYTHON_HINT_COUNT]; /* where threads' states were last found */
+    __u64 coin;                     /* its top bit chooses a place in `seen` */
 };
 
 /* Some of a code object's description. It is sent from the sample itself, as the object, or its

@@ -190,6 +190,20 @@ SHARED_INLINE int python_take_text(python_handle handle, __u32 part)
     return python_locate_text(handle, part) && python_hash_text(handle, part);
 }
 
+/* An id has two places, and takes either by chance. With one, two codes that shared it and both ran
+ * would be described at every sample. */
+SHARED_INLINE int python_is_seen(const struct python_state *state, __u64 id)
+{
+    return state->seen[id % PYTHON_SEEN_COUNT] == id ||
+           state->seen[id / PYTHON_SEEN_COUNT % PYTHON_SEEN_COUNT] == id;
+}
+
+SHARED_INLINE void python_note_seen(struct python_state *state, __u64 id)
+{
+    state->coin = python_mix(state->coin, id);
+    state->seen[(state->coin >> 63 ? id : id / PYTHON_SEEN_COUNT) % PYTHON_SEEN_COUNT] = id;
+}
+
 /* Returns the id of the walk's code object. An address would not do: when one object is freed the
  * next often gets its address, and so do its strings. */
 SHARED_INLINE __u64 python_identify(python_handle handle, struct python_walk *walk,
@@ -218,7 +232,7 @@ SHARED_INLINE __u64 python_identify(python_handle handle, struct python_walk *wa
     __u64 id = python_mix(walk->chunk.id, 0) >> (64 - PYTHON_ID_BITS);
 
     id += id < PYTHON_FIRST_ID ? PYTHON_FIRST_ID : 0;
-    if (state->seen[id % PYTHON_SEEN_COUNT] != id) {
+    if (!python_is_seen(state, id)) {
         walk->phase = PYTHON_DESCRIBING_CODE;
         walk->chunk.part = walk->chunk.offset = 0;
     }
@@ -252,7 +266,7 @@ PYTHON_FUNCTION int python_describe(python_handle handle)
     if (!python_send(handle, chunk, sizeof(*chunk) - PYTHON_CHUNK_SIZE + size)) {
         walk->phase = PYTHON_VISITING_FRAMES;
     } else if (chunk->is_last) {
-        state->seen[chunk->id % PYTHON_SEEN_COUNT] = chunk->id;
+        python_note_seen(state, chunk->id);
         walk->phase = PYTHON_VISITING_FRAMES;
     }
     chunk->offset = ends_part ? 0 : chunk->offset + size;

@@ -14,7 +14,7 @@ enum {
 };
 
 /* A process's start and a file's time are both kept in ticks. */
-static const uint64_t START_MARGIN_NS = 50 * NS_PER_MS;
+static const int64_t START_MARGIN_NS = 50 * NS_PER_MS;
 
 static char *read_options(uint32_t folder)
 {
@@ -36,9 +36,13 @@ static char *read_options(uint32_t folder)
     return buffer_take_string(&options);
 }
 
+static uint64_t ticks_to_ns(uint64_t ticks)
+{
+    return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
 static void meet_process(struct generated_code *code)
 {
-    uint64_t tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     struct proc_stat stat;
 
     if (failed(procfs_init(&code->procfs)))
@@ -46,14 +50,11 @@ static void meet_process(struct generated_code *code)
     code->folder = proc_folder(&code->procfs, code->home.pid);
     /* The tracer may come long after the process has ended, and another has taken its pid. */
     if (!code->folder || !proc_read_stat(code->folder, 0, &stat) ||
-        stat.fields[STAT_START_TICKS] * tick_ns > code->home.known_ns) {
+        ticks_to_ns(stat.fields[STAT_START_TICKS]) > code->home.known_ns) {
         code->folder = 0;
         return;
     }
     code->start_ticks = stat.fields[STAT_START_TICKS];
-    perf_map_set_process_start(code->map, code->start_ticks * tick_ns +
-                                              clock_difference(CLOCK_REALTIME, CLOCK_BOOTTIME) -
-                                              START_MARGIN_NS);
 }
 
 struct generated_code *generated_code_new(struct code_home home, enum code_access access,
@@ -117,10 +118,28 @@ static void refresh_dump(struct generated_code *code)
     error_free(error);
 }
 
+/* By the wall clock as it is now, which may have been set since the last time. */
+static void note_start(struct generated_code *code)
+{
+    int64_t unix_ns = (int64_t)ticks_to_ns(code->start_ticks) +
+                      clock_difference(CLOCK_REALTIME, CLOCK_BOOTTIME) - START_MARGIN_NS;
+
+    perf_map_note_process_start(code->map, unix_ns > 0 ? (uint64_t)unix_ns : 0);
+}
+
 static void refresh_map(struct generated_code *code)
 {
+    if (code->folder)
+        note_start(code);
+
     struct error *error = perf_map_refresh(code->map);
 
+    /* It only looks old: the clock was set forward, as on a device that boots without one. */
+    if (error && error->number == ESTALE && proc_has_open(code->folder, perf_map_path(code->map))) {
+        error_free(error);
+        perf_map_note_process_start(code->map, 0);
+        error = perf_map_refresh(code->map);
+    }
     /* One that is about to be written anew is no loss. */
     if (error && (error->number != ESTALE || !code->home.runtime))
         runtime_notice(&code->host, "%s", error->message);
@@ -130,6 +149,7 @@ static void refresh_map(struct generated_code *code)
 void generated_code_refresh(struct generated_code *code)
 {
     bool was_writing = code->is_writing;
+    uint64_t snapshot_ns = code->snapshot_ns;
 
     if (code->home.dump)
         refresh_dump(code);
@@ -137,7 +157,8 @@ void generated_code_refresh(struct generated_code *code)
         refresh_map(code);
     if (code->access != CODE_IS_RECORDED && code->home.runtime)
         code->home.runtime->tend(code);
-    if (was_writing && !code->is_writing)
+    /* A request may be made and answered in one turn. */
+    if (!code->is_writing && (was_writing || code->snapshot_ns != snapshot_ns))
         refresh_map(code);
 }
 

@@ -50,6 +50,7 @@ struct perf_map {
     int fd;
     struct stat status; /* when it was last read */
     uint64_t process_start_ns;
+    bool knows_process_start;
     bool has_refused;
     uint32_t last_serial;
     struct content content;
@@ -74,9 +75,16 @@ struct perf_map *perf_map_new(struct file_view *view, uint32_t inner_pid)
     return map;
 }
 
-void perf_map_set_process_start(struct perf_map *map, uint64_t unix_ns)
+void perf_map_note_process_start(struct perf_map *map, uint64_t unix_ns)
 {
-    map->process_start_ns = unix_ns;
+    if (!map->knows_process_start || unix_ns < map->process_start_ns)
+        map->process_start_ns = unix_ns;
+    map->knows_process_start = true;
+}
+
+const char *perf_map_path(const struct perf_map *map)
+{
+    return map->path;
 }
 
 uint64_t perf_map_size(const struct perf_map *map)

@@ -16,8 +16,11 @@ struct perf_map;
 
 /* `inner_pid` is the process's id in its own namespace. The file need not exist yet. */
 struct perf_map *perf_map_new(struct file_view *view, uint32_t inner_pid);
-/* A file that was last written before then is an earlier process's, and is refused. */
-void perf_map_set_process_start(struct perf_map *map, uint64_t unix_ns);
+/* A file that was last written before the earliest such time is another process's, and is refused
+ * with ESTALE. */
+void perf_map_note_process_start(struct perf_map *map, uint64_t unix_ns);
+/* As the process sees it. */
+const char *perf_map_path(const struct perf_map *map);
 void perf_map_free(struct perf_map *map);
 
 /* Reads what was added, and is cheap when nothing was. A missing file is no error. One that is

@@ -187,6 +187,24 @@ bool proc_read_name(uint32_t folder, char name[THREAD_NAME_SIZE])
     return true;
 }
 
+bool proc_has_open(uint32_t folder, const char *path)
+{
+    SCOPED_FREE char *links = xasprintf("/proc/%u/fd", folder);
+    DIR *directory = opendir(links);
+    bool is_open = false;
+
+    if (!directory)
+        return false;
+    for (const struct dirent *entry; !is_open && (entry = readdir(directory));) {
+        char target[PATH_MAX];
+        ssize_t size = readlinkat(dirfd(directory), entry->d_name, target, sizeof(target));
+
+        is_open = size == (ssize_t)strlen(path) && memcmp(target, path, (size_t)size) == 0;
+    }
+    closedir(directory);
+    return is_open;
+}
+
 char *proc_read_command_line(uint32_t folder)
 {
     SCOPED_FREE char *path = xasprintf("/proc/%u/cmdline", folder);

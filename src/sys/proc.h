@@ -91,6 +91,8 @@ bool proc_has_exited(const struct procfs *procfs, uint32_t pid);
 bool proc_read_name(uint32_t folder, char name[THREAD_NAME_SIZE]);
 /* The arguments with spaces between them, for the caller to free. Empty for a kernel thread. */
 char *proc_read_command_line(uint32_t folder);
+/* `path` is as the process sees it. */
+bool proc_has_open(uint32_t folder, const char *path);
 
 /* A range of executable memory, as the kernel describes it in /proc and in perf's records. */
 struct code_range {

@@ -87,6 +87,13 @@ def workload(workload_cache, workdir):
 
 
 @pytest.fixture
+def meddling(workload):
+    """meddling(VARIABLE=value) gives an environment that preloads meddler.c."""
+    library = workload("meddler.c", flags=["-shared", "-fPIC"], name="meddler.so")
+    return lambda **variables: {"LD_PRELOAD": str(library), **variables}
+
+
+@pytest.fixture
 def spawn(workdir):
     """spawn(program, argument...) starts a Process, which does not outlive the test."""
     started = []

@@ -155,6 +155,21 @@ def test_jvm_that_leaves_signals_alone_is_named_and_lives(hotline, java):
     assert_unharmed(process)
 
 
+def test_map_that_is_written_the_moment_it_is_asked_for_is_read(hotline, java, meddling):
+    process = java(FRAME_POINTER, "-XX:+StartAttachListener")
+
+    recording = record_work(hotline, process, env=meddling(SLOW_AFTER_SENDING="1"))
+
+    assert_named(recording.stacks())
+
+
+def test_map_is_read_after_the_clock_is_set_back(hotline, java, meddling):
+    process = java(FRAME_POINTER)
+    variables = meddling(CLOCK_AHEAD_UNTIL=f"/tmp/perf-{process.pid}.map")
+
+    assert_named(record_work(hotline, process, env=variables).stacks())
+
+
 def test_program_that_only_has_the_library_gets_no_signal(hotline, workload, spawn):
     library = workload("plugin.c", flags=plugin_flags("unused"), name="libjvm.so")
     process = spawn(workload("jit.c"), BURN_MS, "unmapped", env={"LD_PRELOAD": str(library)})

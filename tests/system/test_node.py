@@ -1,5 +1,6 @@
 """JavaScript in the distribution's Node and in a current one, and jitdump's moves and times."""
 
+import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -62,6 +63,27 @@ def test_perf_map_names_functions_among_native_frames(profiler, node, origin):
     row = recording.function("leaf")
     assert (row["file"], row["line"]) == (str(SCRIPT), line_of("chains.js", "function leaf"))
     assert advice(recording.recorder) == []
+
+
+def test_map_that_is_open_is_read_however_old_the_clock_makes_it(hotline, node, meddling):
+    process = node("debian", MAP, INTERPRETED)
+
+    recording = record_work(hotline, process, env=meddling(CLOCK_AHEAD_UNTIL="never"))
+
+    assert_whole(assert_sampled(recording, "leaf", BURN_MS))
+
+
+def test_map_that_an_earlier_process_left_is_ignored(hotline, workload, spawn):
+    process = spawn(workload("jit.c"), BURN_MS, "unmapped").wait_for("ready")
+    left = Path(f"/tmp/perf-{process.pid}.map")
+    left.write_text("10000000 1000 outdated\n")
+    os.utime(left, (0, 0))
+
+    recording = hotline.record_running(process)
+
+    left.unlink()
+    assert "outdated" not in recording.names()
+    assert "an earlier process" in recording.recorder.stderr
 
 
 @both_releases

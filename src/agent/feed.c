@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "base/thread.h"
 #include "capture/capture.h"
 #include "capture/target.h"
 #include "format/json_values.h"
 
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static const uint64_t BATCH_INTERVAL_NS = 333 * NS_PER_MS;
@@ -21,7 +21,9 @@ static const uint64_t LAST_NAMING_WAIT_NS = 3 * NS_PER_SECOND;
 static const size_t TABLE_BYTES_PER_SAMPLE = 64;
 static const size_t SMALLEST_TABLE_LIMIT = MIB;
 static const size_t PARTS_WITHIN_LIMIT = 3;
-static const int PRIORITY = -10;
+/* It may take half, while a runtime has yet to write the names of its code. */
+static const size_t WAITING_PARTS_WITHIN_LIMIT = 2;
+static const size_t CARRIED_SHARE_OF_LIMIT = 8;
 
 /* A timer's jitter would be a third of a sample's bytes. Times are moved by at most this. */
 static const uint64_t JITTER_LIMIT_US = 200;
@@ -176,9 +178,9 @@ static struct error *begin(struct feed *feed, const struct agent_order *order)
     TRY(choose_target(feed, order));
     TRY(choose_events(feed, order));
     TRY(open_capture(feed, order));
-    /* With little memory to hold samples in, a busy machine must not starve us. Only root may. */
+    /* With little memory to hold samples in, a busy machine must not starve us. */
     if (!feed->options->reads_lines)
-        setpriority(PRIO_PROCESS, (id_t)gettid(), PRIORITY);
+        thread_raise_priority();
     capture_start(feed->capture);
     feed->header = make_header(feed, id, order->frequency);
     feed->released_ns = clock_now(CLOCK_MONOTONIC);
@@ -247,10 +249,21 @@ static void renew_tables_if_large(struct feed *feed)
 {
     size_t growth = profile_table_bytes(feed->profile) - feed->first_table_bytes;
 
-    if (growth < table_limit(feed) / PARTS_WITHIN_LIMIT)
+    if (growth < table_limit(feed) / PARTS_WITHIN_LIMIT ||
+        (growth < table_limit(feed) / WAITING_PARTS_WITHIN_LIMIT &&
+         capture_awaits_runtime(feed->capture)))
         return;
+
+    /* Objects are carried over, but those of a machine that runs ever new programs would fill the
+     * tables by themselves. */
+    bool carries_objects =
+        profile_object_bytes(feed->profile) < table_limit(feed) / CARRIED_SHARE_OF_LIMIT;
+
     feed->profile = new_profile();
-    capture_move_to(feed->capture, feed->profile);
+    if (carries_objects)
+        capture_move_to(feed->capture, feed->profile);
+    else
+        capture_move_to_afresh(feed->capture, feed->profile);
     add_part(feed);
 }
 

@@ -3,6 +3,13 @@
 #include "base/clock.h"
 
 #include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static const int RAISED_NICE = -10;
+
+static pthread_once_t nice_is_read = PTHREAD_ONCE_INIT;
+static int original_nice;
 
 int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *context)
 {
@@ -15,6 +22,24 @@ int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *
 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return number;
+}
+
+static void read_nice(void)
+{
+    original_nice = getpriority(PRIO_PROCESS, (id_t)gettid());
+}
+
+void thread_raise_priority(void)
+{
+    pthread_once(&nice_is_read, read_nice);
+    if (original_nice > RAISED_NICE)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), RAISED_NICE);
+}
+
+void thread_restore_priority(void)
+{
+    pthread_once(&nice_is_read, read_nice);
+    setpriority(PRIO_PROCESS, (id_t)gettid(), original_nice);
 }
 
 void condition_init_monotonic(pthread_cond_t *condition)

@@ -62,6 +62,11 @@ void capture_limit_samples(struct capture *capture, size_t limit)
     capture->sample_limit = limit;
 }
 
+bool capture_awaits_runtime(const struct capture *capture)
+{
+    return jit_frames_await_names(&capture->builder.jit);
+}
+
 /* They keep their ids. */
 static void copy_objects(const struct profile *old, struct profile *profile)
 {

@@ -57,6 +57,8 @@ void capture_set_paused(struct capture *capture, bool is_paused);
 struct error *capture_set_frequency(struct capture *capture, uint64_t frequency) MUST_CHECK;
 /* While the profile has this many new samples, further ones are counted as lost. */
 void capture_limit_samples(struct capture *capture, size_t limit);
+/* Whether a frame lacks a name that a runtime may still write. A move leaves it unknown. */
+bool capture_awaits_runtime(const struct capture *capture);
 /* Goes on in an empty profile, so that the old tables can be freed. Every frame must be named. */
 void capture_move_to(struct capture *capture, struct profile *profile);
 /* The same, but its objects go too, and get new ids when they are sampled again. */

@@ -211,15 +211,21 @@ void jit_frames_finish(struct jit_frames *jit)
     await_all(jit, deadline_ns);
 }
 
+bool jit_frames_await_names(const struct jit_frames *jit)
+{
+    MAP_EACH (entry, &jit->processes)
+        VECTOR_EACH (open, &((const struct jit_process *)entry->pointer)->open)
+            if (!open->identity.serial)
+                return true;
+    return false;
+}
+
+/* Frames that have no name stay so, and still count towards their object's warning. */
 void jit_frames_move_to(struct jit_frames *jit, struct profile *profile)
 {
     jit->profile = profile;
-    MAP_EACH (entry, &jit->processes) {
-        struct jit_process *known = entry->pointer;
-
-        VECTOR_FREE(&known->open);
-        known->unnamed_count = 0;
-    }
+    MAP_EACH (entry, &jit->processes)
+        VECTOR_FREE(&((struct jit_process *)entry->pointer)->open);
 }
 
 void jit_frames_copy_objects(struct jit_frames *jit, struct profile *profile)

@@ -22,6 +22,7 @@ uint32_t jit_frames_get(struct jit_frames *jit, struct process *process, uint64_
 void jit_frames_retry(struct jit_frames *jit);
 /* Once sampling has stopped: asks runtimes for their last names, and waits a little for them. */
 void jit_frames_finish(struct jit_frames *jit);
+bool jit_frames_await_names(const struct jit_frames *jit);
 /* Goes on in a profile that has the same objects, and none of the frames. */
 void jit_frames_move_to(struct jit_frames *jit, struct profile *profile);
 /* Gives a profile that lacks them the objects of the processes that still run. */

@@ -13,3 +13,13 @@ size_t profile_table_bytes(const struct profile *profile)
            TABLE_BYTES(profile->locations) + TABLE_BYTES(profile->frames) +
            TABLE_BYTES(profile->stacks) + TABLE_BYTES(profile->threads);
 }
+
+size_t profile_object_bytes(const struct profile *profile)
+{
+    size_t bytes = TABLE_BYTES(profile->objects);
+
+    VECTOR_EACH (object, &profile->objects)
+        bytes += strlen(profile_text(profile, object->path)) +
+                 strlen(profile_text(profile, object->identity));
+    return bytes;
+}

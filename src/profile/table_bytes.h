@@ -5,3 +5,5 @@
 
 /* About what the rows and their indexes take. */
 size_t profile_table_bytes(const struct profile *profile);
+/* The part of that which its objects take. */
+size_t profile_object_bytes(const struct profile *profile);

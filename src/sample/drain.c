@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "sample/history.h"
 #include "sys/perf_features.h"
 
@@ -9,7 +10,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -27,7 +27,6 @@ enum {
     LASTING_WAIT_MS = 80,
     LOOKING_WAIT_MS = 10,
     RECENT_SAMPLES = 256,
-    PRIORITY = -10,
 };
 
 /* Beyond this the rings are left to overflow, which the kernel counts. */
@@ -210,8 +209,7 @@ static void *run(void *context)
     size_t limit = drain->session->request.is_frugal ? FRUGAL_BATCH_LIMIT : BATCH_LIMIT;
     SCOPED_VECTOR(struct pollfd) fds = {0};
 
-    /* Only root may, and then a busy machine does not starve us. */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIORITY);
+    thread_raise_priority();
     VECTOR_PUSH(&fds, (struct pollfd){drain->stop_fd, POLLIN, 0});
     VECTOR_EACH (rings, &drain->session->rings)
         VECTOR_PUSH(&fds, (struct pollfd){rings->samples.fd, POLLIN, 0});

@@ -14,11 +14,9 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
-    PRIORITY = -10,
     /* After a record of history, later ones wait this long, so that a build does not wake us for
      * each. */
     BUSY_WAIT_MS = 2,
@@ -227,7 +225,7 @@ static void *run(void *context)
     struct stack_collector *collector = context;
     SCOPED_VECTOR(struct pollfd) fds = {0};
 
-    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIORITY);
+    thread_raise_priority();
     VECTOR_PUSH(&fds, (struct pollfd){collector->stop_fd, POLLIN, 0});
     VECTOR_PUSH(&fds, (struct pollfd){collector->library->ring_fd, POLLIN, 0});
     VECTOR_EACH (ring, &collector->feed.histories)

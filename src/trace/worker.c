@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/reader.h"
+#include "base/thread.h"
 
 #include <pthread.h>
 #include <sys/eventfd.h>
@@ -149,6 +150,10 @@ static void *work(void *context)
     };
     SCOPED_BUFFER(ending);
     int status = 0;
+
+    /* A capture raises that of our starter, and a script's commands must not inherit it. */
+    thread_restore_priority();
+
     struct error *error =
         trace_job_do(&((struct trace_worker *)context)->parcel->order, &host, &status);
 

@@ -3,7 +3,9 @@
 import json
 import platform
 import re
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from agents import logged_totals, stop
@@ -99,6 +101,37 @@ def test_ever_new_stacks_take_bounded_memory(agent, hotline, workload, spawn):
     assert len(stacks) > 500
     assert_rooted(stacks, "main", "left")
     assert {sum(name in ("left", "right") for name in s.frames) for s in stacks} == {201}
+
+
+def test_ever_new_programs_do_not_fill_the_tables(agent, hotline, workload, spawn, workdir):
+    """Their paths alone are more than the 1 MB that the tables may take."""
+    folder = workdir.joinpath(*["long" * 60] * 14)
+    folder.mkdir(parents=True)
+    program = workload("wanderer.c")
+    for number in range(400):
+        shutil.copy(program, folder / str(number))
+    script = 'read go; for program in "$0"/*; do "$program" 6; done </dev/null; sleep 1; "$1" 300'
+    target = spawn("sh", "-c", script, folder, workload("split.c"))
+    writer = agent.start_writing(target, "--frequency", 499, "--buffer", 16384)
+    target.finish(stdin=b"\n")
+    writer.finish()
+    assert hotline.open("agent.out").through("sixty")
+
+
+def test_tables_wait_for_a_map_that_is_written_late(agent, hotline, workload, spawn):
+    """The wanderer's stacks take more than the usual third of the tables, and less than half."""
+    script = 'read go; "$0" 100 unmapped | { read a; read b; "$1" 4500 </dev/null; cat; }'
+    target = spawn("sh", "-c", script, workload("jit.c"), workload("wanderer.c"))
+    writer = agent.start_writing(target, "--frequency", 99)
+    target.send(b"\n\n")
+    target.wait_for("done")
+    (pid,) = (pid for pid in target.children() if status_field(pid, "Name") == "jit")
+    late = Path(f"/tmp/perf-{pid}.map")
+    late.write_text("10000000 1000 named_late\n")
+    target.finish()
+    writer.finish()
+    late.unlink()
+    assert "named_late" in hotline.open("agent.out").names()
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="knows the calls of x86-64")

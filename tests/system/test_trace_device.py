@@ -1,5 +1,6 @@
 """`hotline trace --device`, with a real agent."""
 
+import os
 import re
 import select
 import signal
@@ -149,6 +150,12 @@ def test_imports_headers_and_variables_travel_and_the_output_stays_here(remote, 
         "-", stdin=b"begin { @[1] = 1; @[2] = 2; }", env={"BPFTRACE_MAX_MAP_KEYS": "1"}
     )
     assert "Map full" in limited.stderr
+
+
+def test_a_command_does_not_inherit_the_priority_of_a_capture(remote, server, spawn):
+    pair(server, remote.agent, CODE).start(pid=spawn("sleep", 600).pid)
+    script = 'begin { system("nice"); exit(); }'
+    assert remote.run("--unsafe", "-q", "-e", script).stdout.split() == [str(os.nice(0))]
 
 
 def test_it_ends_with_the_process(remote, spawn):

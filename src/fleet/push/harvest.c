@@ -3,14 +3,13 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/random.h"
+#include "base/thread.h"
 #include "fleet/push/draft.h"
 #include "profile/table_bytes.h"
 #include "sys/perf_features.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
-static const int PRIORITY = -10;
 /* Names cost less when many are looked up together. */
 static const uint64_t SETTLING_NS = 10 * NS_PER_SECOND;
 static const uint64_t HASTY_TICK_NS = 200 * NS_PER_MS;
@@ -205,7 +204,7 @@ struct sampler_facts harvest_describe(const struct harvest *harvest)
 void harvest_start(struct harvest *harvest)
 {
     /* Until this thread has met a process, each of its samples takes a copy of its stack. */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIORITY);
+    thread_raise_priority();
     begin_interval(harvest, clock_now(CLOCK_MONOTONIC), 0);
     capture_start(harvest->capture);
 }

@@ -20,6 +20,7 @@ enum {
     BLOCK_SIZE = 16 << 10,
     HISTORY_SIZE_LIMIT = 2 << 20,
     FILE_SIZE_LIMIT = 64 << 20,
+    SYSTEM_TYPE = 0,
     TYPES_ALWAYS_LISTED = 3,
 };
 
@@ -320,6 +321,20 @@ void health_summary_add(struct health_summary *summary, const json_t *frame)
     add_reading(&summary->cpu, json_object_get(json_object_get(frame, "cpu"), "overall_pct"));
     add_reading(&summary->memory, json_object_get(json_object_get(frame, "mem"), "used_pct"));
     add_reading(&summary->temperature, json_object_get(frame, "temp_c"));
+}
+
+void health_summary_add_files(struct health_summary *summary, const char *path)
+{
+    CLEANUP(close_files) struct health_files files = open_files(path);
+    SCOPED_BUFFER(text);
+
+    read_files(&files, SYSTEM_TYPE, false, &text);
+    for (const char *line = buffer_string(&text), *end; (end = strchr(line, '\n'));
+         line = end + 1) {
+        json_auto_t *frame = json_loadb(line, (size_t)(end - line), 0, NULL);
+
+        health_summary_add(summary, frame);
+    }
 }
 
 static json_t *tenths(double value)

@@ -53,5 +53,7 @@ struct health_summary {
 };
 
 void health_summary_add(struct health_summary *summary, const json_t *frame);
+/* Every frame in a recording's folder, where a selection would thin them. */
+void health_summary_add_files(struct health_summary *summary, const char *path);
 /* PerfLens's `metrics_summary`, or NULL when there was no frame. */
 json_t *health_summary_value(const struct health_summary *summary);

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "format/json_values.h"
 #include "hub/trace_runs.h"
+#include "wire/keeper.h"
 #include "wire/stream.h"
 
 #include <errno.h>
@@ -123,12 +124,16 @@ static struct error *take_capture(struct conversation *talk, const json_t *offer
     TRY(read_id(offer, "capture", &id));
     if (!talk->capture || strcmp(talk->capture, id) != 0) {
         SCOPED_FREE char *key = xasprintf("%s/%s", peer->device->key, id);
+        /* A capture that is carried on is written anew. If the agent gave up on a large one, it
+         * would do so on every link. */
+        struct link_keeper *keeper = link_keeper_start(talk->link);
 
         keep_if_unsaved(talk);
         end_capture(talk, false);
         replace_text(&talk->capture, id);
         peer->intake = intake_open(peer->hub, peer->device, key,
                                    target && strlen(target) <= TARGET_LENGTH_LIMIT ? target : NULL);
+        link_keeper_stop(keeper);
     }
     stream_decoder_free(TAKE(talk->decoder));
     send_stored(talk, peer->intake ? intake_stored(peer->intake) : 0, !peer->intake);

@@ -188,11 +188,8 @@ static void begin(struct intake *intake, const char *key, const char *target)
 static void recall_progress(struct intake *intake)
 {
     struct dataset *dataset = intake->recording->dataset;
-    json_auto_t *health = health_files_select(intake->folder, ALL_HEALTH);
-    const json_t *frames = json_object_get(health, "system");
 
-    for (size_t i = 0; i < json_array_size(frames); i++)
-        health_summary_add(&intake->health, json_array_get(frames, i));
+    health_summary_add_files(&intake->health, intake->folder);
     dataset_lock(dataset);
 
     const char *gap = property_value(dataset_profile(dataset), GAP_PROPERTY);

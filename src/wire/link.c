@@ -325,6 +325,19 @@ static struct error *read_input(struct wire_link *link)
     return NULL;
 }
 
+static struct error *speak(struct wire_link *link, uint64_t now)
+{
+    if (link->tls && !queue_size(&link->output) && now >= link->spoke_ns + KEEP_ALIVE_NS)
+        framing_append(&link->output.bytes, KEEP_ALIVE, NULL, 0);
+    return write_output(link, now);
+}
+
+void wire_link_keep_alive(struct wire_link *link)
+{
+    if (link->is_ready && !link->has_ended && !link->failure)
+        link->failure = speak(link, clock_now(CLOCK_MONOTONIC));
+}
+
 static struct error *exchange(struct wire_link *link, uint64_t now)
 {
     uint64_t received = link->tls ? tls_stream_bytes_received(link->tls) : 0;
@@ -332,10 +345,8 @@ static struct error *exchange(struct wire_link *link, uint64_t now)
     TRY(read_input(link));
     if (link->tls && (link->has_spare_input || tls_stream_bytes_received(link->tls) > received))
         link->deadline_ns = now + link->silence_limit_ns;
-    if (link->tls && !queue_size(&link->output) && now >= link->spoke_ns + KEEP_ALIVE_NS)
-        framing_append(&link->output.bytes, KEEP_ALIVE, NULL, 0);
 
-    struct error *error = write_output(link, now);
+    struct error *error = speak(link, now);
 
     /* What the peer sent before it left is still to be read, and then its leaving shows there. */
     if (error && error->number == EPIPE && queue_size(&link->messages))

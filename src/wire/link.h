@@ -37,6 +37,8 @@ uint64_t wire_link_due_ns(const struct wire_link *link); /* on the monotonic clo
 /* Shakes hands, reads, writes and keeps the link alive. An error ends the link: its number is
  * EACCES for a wrong code, and ETIMEDOUT for a peer that was silent for too long. */
 struct error *wire_link_work(struct wire_link *link) MUST_CHECK;
+/* Only writes, so messages that were received stay valid. A failure shows at the next work. */
+void wire_link_keep_alive(struct wire_link *link);
 /* Whether both ends have proved that they know the code. Nothing is sent or received before. */
 bool wire_link_is_ready(const struct wire_link *link);
 bool wire_link_is_guest(const struct wire_link *link);

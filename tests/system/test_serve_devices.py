@@ -110,6 +110,38 @@ def test_killing_the_server_again_and_again_loses_and_doubles_nothing(serve, sim
     assert (summary["samples"], summary["lost"]) == (8000, 0)
 
 
+def interrupt_capture(serve, simulate):
+    """Kills a server in mid-capture. Returns its agent, its port and the recording's id."""
+    server = serve("--token", CODE)
+    agent = simulate(server, "--samples", 4000, "--rate", 1000)
+    wait_for_samples(server, 1500)
+    agent.signal(signal.SIGSTOP)
+    (row,) = sessions(server)
+    server.kill()
+    agent.signal(signal.SIGCONT)
+    return agent, server.agent_port, row["session_id"]
+
+
+def test_a_capture_goes_on_however_long_it_takes_to_write_again(serve, simulate, meddling):
+    agent, port, recording = interrupt_capture(serve, simulate)
+    server = serve("--token", CODE, "--port", port, env=meddling(SLOW_FOLDER=recording))
+    agent.finish()
+    assert complete_summary(server, recording)["samples"] == 4000
+
+
+def test_a_capture_that_goes_on_sums_up_all_its_earlier_health(serve, simulate, workdir):
+    agent, port, recording = interrupt_capture(serve, simulate)
+    frames = [{"ts": i, "type": "system", "temp_c": 99 if i == 4 else 40} for i in range(4000)]
+    lines = "".join(json.dumps(frame, separators=(",", ":")) + "\n" for frame in frames)
+    (workdir / "sessions" / recording / "health-system.jsonl").write_text(lines)
+    server = serve("--token", CODE, "--port", port)
+    agent.finish()
+    complete_summary(server, recording)
+    health = sessions(server)[0]["metrics_summary"]
+    assert health["snapshots"] >= len(frames)
+    assert health["max_temp_c"] == 99
+
+
 def test_a_crowd_of_silent_peers_is_bounded_and_keeps_no_agent_out(serve, simulate):
     server = serve("--token", CODE)
     with contextlib.ExitStack() as stack:

@@ -74,6 +74,15 @@ static struct error *list_processes(struct call *call)
     }
     sort_rows_by(rows, "cpu", true);
     call_page_of(call, "processes", rows);
+
+    size_t listed = json_array_size(json_object_get(list, "processes"));
+
+    if (member_integer(list, "total") > (json_int_t)listed)
+        call_note(
+            call,
+            "Only the busiest %zu of the device's %lld processes were searched, so an idle or "
+            "hung one may be missing. Any pid can still be profiled.",
+            listed, (long long)member_integer(list, "total"));
     return NULL;
 }
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Page } from "@playwright/test";
 import type { Schema } from "../src/api/client";
 import { expect, test } from "./fixture";
-import { BUILD, TOP } from "./programs";
+import { BUILD, TOP, withCrowd } from "./programs";
 import type { Server } from "./programs";
 
 async function samplesShown(page: Page): Promise<number> {
@@ -151,4 +151,11 @@ test("a process that is not there is reported in the wizard", async ({ page, ser
   await page.getByLabel("Find a process").fill("4194305");
   await page.getByRole("button", { name: "Profile Process (4194305)" }).click();
   await expect(page.getByRole("alert")).toContainText("4194305");
+});
+
+test("the wizard says when it cannot search every process", async ({ page, server }) => {
+  await withCrowd(async () => {
+    await page.goto(`${server.url}/#screen=new&step=process&device=local`);
+    await expect(page.getByText("Only the busiest 1,000 of")).toBeAttached();
+  });
 });

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from
 import { join } from "node:path";
 import { compile, expect, LEDGER, test as base } from "./assistant";
 import type { Assistant } from "./assistant";
-import { HOTLINE, Program, Server, TOP } from "./programs";
+import { HOTLINE, Program, Server, TOP, withCrowd } from "./programs";
 
 const PLANTED_LINE =
   readFileSync(LEDGER, "utf8")
@@ -140,6 +140,13 @@ for (const backend of ["standalone", "server"]) {
       expect((await assistant.ask("threads", { source })).column("threads", "percent")).toEqual([
         90, 10,
       ]);
+    });
+
+    test("a list of processes that is cut says so", async ({ assistant }) => {
+      await withCrowd(async () => {
+        const answer = await assistant.ask("list_processes", { match: "no such program" });
+        expect(answer.text).toContain("Only the busiest 1000 of");
+      });
     });
 
     test("mistakes are answered with their fix", async ({ assistant, home }) => {

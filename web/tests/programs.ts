@@ -111,3 +111,16 @@ export class Server {
 export function startWorkload(): Program {
   return new Program(join(BUILD, "demo/observatory"), ["120"]);
 }
+
+/** Runs `look` while this machine has more processes than a device lists. */
+export async function withCrowd(look: () => Promise<void>): Promise<void> {
+  const script = "exec 3<&0; for i in $(seq 1000); do cat <&3 & done; echo ready; wait";
+  const crowd = new Program("sh", ["-c", script]);
+  try {
+    await crowd.says(/ready/);
+    await look();
+  } finally {
+    crowd.child.stdin.end();
+    await crowd.status();
+  }
+}

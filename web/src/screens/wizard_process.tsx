@@ -58,6 +58,7 @@ export function ProcessStep(props: Props) {
   const input = useRef<HTMLInputElement>(null);
   const list = useAnswer(device.id, () => command(device.id, "list_processes"));
   const all = list.data?.processes ?? [];
+  const total = list.data?.total ?? 0;
   const matching = all
     .filter(({ pid, comm, cmdline, user, container }) =>
       [pid, comm, cmdline, user, container].join(" ").toLowerCase().includes(search.toLowerCase()),
@@ -130,6 +131,12 @@ export function ProcessStep(props: Props) {
             {matching.length > PROCESSES_LISTED && (
               <p class="muted">
                 Search to see the other {count(matching.length - PROCESSES_LISTED)}.
+              </p>
+            )}
+            {total > all.length && (
+              <p class="muted">
+                Only the busiest {count(all.length)} of {count(total)} processes are searched. Type
+                the id of any other.
               </p>
             )}
           </div>

@@ -434,13 +434,20 @@ static bool look_for_field(void *context, const struct btf_field *field)
     return false;
 }
 
+struct btf_field btf_file_find_field(const struct btf_file *file, uint32_t id, const char *name)
+{
+    struct btf_field field = {.name = name};
+
+    btf_file_each_field(file, id, look_for_field, &field);
+    return field;
+}
+
 bool btf_file_member_offset(struct btf_file *file, const char *struct_name, const char *member,
                             uint32_t *offset)
 {
-    struct btf_field field = {.name = member};
+    struct btf_field field =
+        btf_file_find_field(file, btf_file_find(file, BTF_KIND_STRUCT, struct_name), member);
 
-    btf_file_each_field(file, btf_file_find(file, BTF_KIND_STRUCT, struct_name), look_for_field,
-                        &field);
     *offset = field.bit_offset / 8;
     return field.type != 0;
 }

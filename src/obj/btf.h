@@ -73,8 +73,9 @@ struct btf_field btf_file_field(const struct btf_file *file, const struct btf_ty
 void btf_file_each_field(const struct btf_file *file, uint32_t id,
                          bool (*visit)(void *context, const struct btf_field *field),
                          void *context);
-/* The offset in bytes of a member, as in ("task_struct", "mm"). It may be in an anonymous member.
- */
+/* It may be in an anonymous member. Its type is 0 if there is none. */
+struct btf_field btf_file_find_field(const struct btf_file *file, uint32_t id, const char *name);
+/* The offset in bytes of a member, as in ("task_struct", "mm"). */
 bool btf_file_member_offset(struct btf_file *file, const char *struct_name, const char *member,
                             uint32_t *offset);
 

@@ -2,6 +2,7 @@
 
 #include "obj/embedded.h"
 #include "sample/bpf_waits.h"
+#include "sample/kernel_layout.h"
 #include "sys/host.h"
 #include "unwind/cache.h"
 
@@ -72,14 +73,17 @@ static bool configure(const struct bpf_program_needs *needs, struct loaded_progr
 struct error *bpf_program_load(const struct bpf_program_needs *needs,
                                struct loaded_program *program)
 {
-    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "hotline");
+    CLEANUP(kernel_layout_close) struct kernel_layout layout = kernel_layout_open();
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "hotline",
+                .btf_custom_path = layout.path);
     SCOPED_BUFFER(storage);
     struct embedded_object image = embedded_object_unpack(sampler_bpf, sampler_bpf_end, &storage);
 
     if (!getenv("HOTLINE_BPF_LOG"))
         libbpf_set_print(NULL);
     program->object = bpf_object__open_mem(image.data, image.size, &options);
-    if (!program->object || !configure(needs, program) || bpf_object__load(program->object) != 0)
+    if (!program->object || !kernel_layout_write(&layout, program->object) ||
+        !configure(needs, program) || bpf_object__load(program->object) != 0)
         return error_hint(error_system(errno, "the kernel refused the BPF sampler, which needs "
                                               "Linux 6.0 or later"),
                           "--sampler perf; HOTLINE_BPF_LOG=1 shows the kernel's reasons");

@@ -1,4 +1,4 @@
-/* The few kernel fields that the sampler reads. libbpf finds their offsets in the kernel's BTF. */
+/* The few kernel fields that the sampler reads. Their offsets come from the kernel's BTF. */
 #pragma once
 
 #include "arch/registers.h"

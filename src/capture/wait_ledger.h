@@ -24,6 +24,8 @@ struct waits {
     struct wait_stacks stacks;
     struct map waiters; /* by tid */
     struct thread_states states;
+    struct map members; /* of a target that is a cgroup, by pid, at `prepared_ns` */
+    bool knows_members;
     uint64_t begun_ns;
     uint64_t prepared_ns;
     uint64_t ended_ns;      /* UINT64_MAX while it samples */

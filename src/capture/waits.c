@@ -45,6 +45,7 @@ void waits_free(struct waits *waits)
     forget_waiters(waits);
     wait_stacks_deinit(&waits->stacks);
     thread_states_deinit(&waits->states);
+    map_deinit(&waits->members);
     free(waits);
 }
 
@@ -210,17 +211,39 @@ static void apply_to(struct waits *waits, struct waiter *waiter, const struct re
     }
 }
 
-static void see_out(struct waits *waits, const struct record *record)
+static void see_out(struct waits *waits, uint32_t tid, uint64_t time_ns)
 {
-    struct waiter *waiter = find_waiter(waits, record->task.tid);
+    struct waiter *waiter = find_waiter(waits, tid);
 
     if (!waiter)
         return;
     if (!waits->facts.times_waits)
-        take_running_time(waiter, record->time_ns);
-    ledger_settle(waits, waiter, record->time_ns);
-    map_remove(&waits->waiters, record->task.tid);
+        take_running_time(waiter, time_ns);
+    ledger_settle(waits, waiter, time_ns);
+    map_remove(&waits->waiters, tid);
     free(waiter);
+}
+
+/* A thread that calls exec takes the id of its process, and its own goes without an exit. */
+static void see_out_old_ids(struct waits *waits, const struct record *exec)
+{
+    SCOPED_VECTOR(uint32_t) tids = {0};
+    size_t kept = 0;
+
+    MAP_EACH (entry, &waits->waiters) {
+        const struct waiter *waiter = entry->pointer;
+
+        if (waiter->task.pid == exec->task.pid)
+            VECTOR_PUSH(&tids, waiter->task.tid);
+    }
+    VECTOR_EACH (tid, &tids) {
+        see_out(waits, *tid, exec->time_ns);
+        sampler_forget_waiter(waits->capture->sampler, *tid);
+    }
+    VECTOR_EACH (state, &waits->states.list)
+        if (state->task.pid != exec->task.pid || state->task.tid == exec->task.tid)
+            waits->states.list.items[kept++] = *state;
+    waits->states.list.count = kept;
 }
 
 /* A command's life begins with its exec. */
@@ -234,6 +257,8 @@ static void note_exec(struct waits *waits, const struct record *record)
     }
     if (waiter)
         waiter->running_stack = 0;
+    else if (record->time_ns < waits->ended_ns)
+        see_out_old_ids(waits, record);
 }
 
 void waits_apply(struct waits *waits, const struct record_batch *batch, const struct record *record)
@@ -243,7 +268,7 @@ void waits_apply(struct waits *waits, const struct record_batch *batch, const st
     if (record->type == RECORD_EXEC)
         note_exec(waits, record);
     else if (record->type == RECORD_EXIT && record->time_ns < waits->ended_ns)
-        see_out(waits, record);
+        see_out(waits, record->task.tid, record->time_ns);
     if (waits->capture->awaits_exec ||
         !(record->type == RECORD_WAIT || record->type == RECORD_SWITCH ||
           (record->type == RECORD_SAMPLE && record->sample.event == WAIT_EVENT) ||
@@ -314,13 +339,46 @@ void waits_look(struct waits *waits)
     waits->looks_paid_ns += (clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * LOOKING_SHARE;
 }
 
+static void list_members(struct waits *waits)
+{
+    SCOPED_TASKS(processes);
+
+    map_deinit(&waits->members);
+    waits->knows_members = sampler_list_members(waits->capture->sampler, &processes);
+    VECTOR_EACH (process, &processes.list)
+        map_insert(&waits->members, process->id);
+}
+
 void waits_prepare_count(struct waits *waits)
 {
     if (waits->is_closed)
         return;
     waits->prepared_ns = clock_now(CLOCK_MONOTONIC);
     clock_keep_earlier(&waits->prepared_ns, waits->ended_ns);
+    list_members(waits);
     sampler_read_waits(waits->capture->sampler, &waits->states);
+}
+
+/* No record tells of a process that is moved out of the cgroup. Its threads are kept until the next
+ * count, so that a record that is still on its way counts nothing twice. */
+static void see_out_leavers(struct waits *waits, bool is_last)
+{
+    SCOPED_VECTOR(uint32_t) tids = {0};
+
+    MAP_EACH (entry, &waits->waiters) {
+        struct waiter *waiter = entry->pointer;
+
+        if (map_find(&waits->members, waiter->task.pid) ||
+            waiter->wait.since_ns >= waits->prepared_ns ||
+            (is_last && proc_has_exited(&waits->procfs, waiter->task.pid)))
+            continue;
+        if (!waiter->wait.since_ns)
+            VECTOR_PUSH(&tids, waiter->task.tid);
+        waiter->wait = (struct wait_record){.state = WAIT_NONE};
+        sampler_forget_waiter(waits->capture->sampler, waiter->task.tid);
+    }
+    VECTOR_EACH (tid, &tids)
+        see_out(waits, *tid, waits->prepared_ns - 1);
 }
 
 /* A thread that has been runnable all along, and never switched, has either run or starved. */
@@ -374,6 +432,8 @@ void waits_count(struct waits *waits)
     /* What is left in the rings may end some of them. */
     if (!waits->capture->awaits_exec && (is_last || !waits->capture->is_behind)) {
         take_states(waits);
+        if (waits->knows_members)
+            see_out_leavers(waits, is_last);
         MAP_EACH (entry, &waits->waiters) {
             count_so_far(waits, entry->pointer, is_last);
             if (is_last) {

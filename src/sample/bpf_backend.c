@@ -186,6 +186,13 @@ static void read_waits(struct session *session, struct thread_states *states)
     bpf_waits_read(session, &state->program, states);
 }
 
+static void forget_waiter(struct session *session, uint32_t tid)
+{
+    const struct bpf_state *state = session->backend_state;
+
+    bpf_waits_forget(&state->program, tid);
+}
+
 static uint64_t thinned_ns(const struct session *session)
 {
     const struct bpf_state *state = session->backend_state;
@@ -351,6 +358,7 @@ const struct backend backend_bpf = {
     .lost = count_lost,
     .begin_waits = begin_waits,
     .read_waits = read_waits,
+    .forget_waiter = forget_waiter,
     .thinned_ns = thinned_ns,
     .is_stranger = is_stranger,
     .publish = publish,

@@ -48,6 +48,11 @@ struct error *bpf_waits_attach(const struct loaded_program *program, int links[W
     return NULL;
 }
 
+void bpf_waits_forget(const struct loaded_program *program, uint32_t tid)
+{
+    bpf_map_delete_elem(bpf_map__fd(threads_map(program->object)), &tid);
+}
+
 void bpf_waits_begin(const struct session *session, const struct loaded_program *program,
                      const struct task_ids *threads, uint64_t since_ns)
 {

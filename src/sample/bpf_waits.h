@@ -17,6 +17,7 @@ struct error *bpf_waits_attach(const struct loaded_program *program,
 /* Follows just these threads, from `since_ns` on. Call while it is not sampling. */
 void bpf_waits_begin(const struct session *session, const struct loaded_program *program,
                      const struct task_ids *threads, uint64_t since_ns);
+void bpf_waits_forget(const struct loaded_program *program, uint32_t tid);
 void bpf_waits_read(const struct session *session, const struct loaded_program *program,
                     struct thread_states *states);
 bool bpf_waits_decode(const struct session *session, struct reader *message, struct record *record);

@@ -245,6 +245,13 @@ void sampler_list_threads(const struct sampler *sampler, const struct tracker *t
     target_list_threads(&sampler->session, tracker, threads);
 }
 
+bool sampler_list_members(const struct sampler *sampler, struct proc_tasks *processes)
+{
+    int fd = sampler->session.cgroup_fd;
+
+    return fd >= 0 && cgroup_list_processes(fd, processes);
+}
+
 void sampler_start_waits(struct sampler *sampler, const struct task_ids *threads, uint64_t since_ns)
 {
     if (sampler->backend->begin_waits)
@@ -256,6 +263,12 @@ void sampler_read_waits(struct sampler *sampler, struct thread_states *states)
 {
     if (sampler->backend->read_waits)
         sampler->backend->read_waits(&sampler->session, states);
+}
+
+void sampler_forget_waiter(struct sampler *sampler, uint32_t tid)
+{
+    if (sampler->backend->forget_waiter)
+        sampler->backend->forget_waiter(&sampler->session, tid);
 }
 
 static void switch_wait_stacks(const struct sampler *sampler, bool is_on)

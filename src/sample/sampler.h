@@ -36,11 +36,15 @@ void sampler_stop(struct sampler *sampler);
 
 void sampler_list_threads(const struct sampler *sampler, const struct tracker *tracker,
                           struct task_ids *threads);
+/* Of a target that is a cgroup. Returns false for any other, or if the list is not whole. */
+bool sampler_list_members(const struct sampler *sampler, struct proc_tasks *processes);
 /* Starts a request for waits. `threads` are taken to have been as they are from `since_ns` on. */
 void sampler_start_waits(struct sampler *sampler, const struct task_ids *threads,
                          uint64_t since_ns);
 /* What each thread is doing now, if the sampler times waits itself. */
 void sampler_read_waits(struct sampler *sampler, struct thread_states *states);
+/* For a thread that is gone without an exit. */
+void sampler_forget_waiter(struct sampler *sampler, uint32_t tid);
 /* Call after each batch, with how many stacks of waits it had. The perf sampler takes them at every
  * switch or at none, so it is turned off for a while when they come too fast. */
 void sampler_ration_stacks(struct sampler *sampler, size_t taken);

@@ -73,6 +73,7 @@ struct backend {
     /* These may be NULL. */
     void (*begin_waits)(struct session *session, const struct task_ids *threads, uint64_t since_ns);
     void (*read_waits)(struct session *session, struct thread_states *states);
+    void (*forget_waiter)(struct session *session, uint32_t tid);
     /* When short waits were last sampled, or 0. */
     uint64_t (*thinned_ns)(const struct session *session);
     bool (*is_stranger)(const struct session *session, uint32_t pid);

@@ -61,10 +61,11 @@ struct error *cgroup_open(const char *path, int *fd)
     return NULL;
 }
 
-void cgroup_list_processes(int fd, struct proc_tasks *processes)
+bool cgroup_list_processes(int fd, struct proc_tasks *processes)
 {
     SCOPED_FREE char *ids = file_read_text("/proc/self/fd/%d/cgroup.procs", fd);
     DIR *folder = fdopendir(openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    bool is_whole = ids != NULL;
 
     for (char *rest = ids, *line; (line = strsep(&rest, "\n"));) {
         uint32_t id = (uint32_t)strtoul(line, NULL, 10);
@@ -73,7 +74,7 @@ void cgroup_list_processes(int fd, struct proc_tasks *processes)
             VECTOR_PUSH(&processes->list, (struct proc_task){.id = id});
     }
     if (!folder)
-        return;
+        return false;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
             strcmp(entry->d_name, "..") == 0)
@@ -82,7 +83,8 @@ void cgroup_list_processes(int fd, struct proc_tasks *processes)
         SCOPED_FD below = openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
         if (below >= 0)
-            cgroup_list_processes(below, processes);
+            is_whole &= cgroup_list_processes(below, processes);
     }
     closedir(folder);
+    return is_whole;
 }

@@ -4,8 +4,10 @@ import gzip
 import json
 import os
 import re
+import shutil
 import signal
 import time
+from collections import Counter
 from pathlib import Path
 
 import machine
@@ -56,6 +58,10 @@ def time_in(stacks, *names):
 
 def time_of(stacks, thread):
     return weight(stack for stack in stacks if stack.thread == thread)
+
+
+def threads_of(recording):
+    return {stack.thread for stack in timed_stacks(recording)}
 
 
 def duration_us(recording):
@@ -158,6 +164,38 @@ def test_cgroup_has_its_hung_threads_and_no_others(cgroup, profiler, hung):
 
     assert_hung_stacks(timed_stacks(recording), duration_us(recording))
     assert {thread["pid"] for thread in recording.json()["threads"]} == {hung.pid}
+
+
+@machine.needs_root
+def test_process_that_leaves_the_cgroup_is_counted_no_further(cgroup, profiler, hung, waits, spawn):
+    busy = spawn(waits, "known", 600)
+    for process in (hung, busy):
+        (cgroup / "nested" / "cgroup.procs").write_text(str(process.pid))
+    started = time.monotonic()
+    recording = profiler.start_recording("--mode", "wall", "--cgroup", cgroup / "nested")
+    wait_until(recording.path.exists, "the first commit")
+    wait_until(lambda: {"locker", "partner"} <= threads_of(profiler.open(recording.path)), "both")
+    for process in (hung, busy):
+        (cgroup / "cgroup.procs").write_text(str(process.pid))
+    within_us = (time.monotonic() - started) * 1e6
+    time.sleep(2)
+    recording.recorder.signal(signal.SIGINT)
+    recording.finish()
+    hung.close()
+    busy.close()
+
+    stacks = timed_stacks(recording)
+    for thread in ("locker", "partner"):
+        assert 0 < time_of(stacks, thread) < within_us * 1.1, thread
+
+
+def test_thread_that_calls_exec_is_not_counted_beside_its_new_self(profiler, waits):
+    recording = profiler.record("--mode", "wall", "--", waits, "replaced")
+    stacks = timed_stacks(recording)
+
+    assert time_of(stacks, "sleep") > 1_900_000
+    assert time_in(stacks, "replacer", "long_nap") > 0
+    assert weight(stacks) - time_of(stacks, "sleep") < 2 * (duration_us(recording) - 1_900_000)
 
 
 @machine.needs_bpf
@@ -306,6 +344,24 @@ def test_agent_writes_waits(agent, hotline, hung):
     recording = hotline.open("agent.out")
 
     assert time_in(timed_stacks(recording), "descend", SLEEP) == near(duration_us(recording), 0.1)
+
+
+def test_server_gives_the_waits_of_many_threads_as_the_report_does(hotline, server, workdir):
+    script = "for i in $(seq 200); do ./nap$((i % 8)) 0.001; done; sleep 0.3"
+    for number in range(8):
+        (workdir / f"nap{number}").symlink_to(shutil.which("sleep"))
+    recording = hotline.record("--mode", "off-cpu", "--", "sh", "-c", script)
+    view = {"recording": server.upload(recording.path)}
+
+    def places(**query):
+        rows = server.get("/api/waits", limit=1000, **view, **query)["places"]
+        return {(row["kind"], row["place"]): row["weight"] for row in rows}
+
+    threads = threads_of(recording)
+    apart = sum((Counter(places(thread=thread)) for thread in threads), Counter())
+    assert places() == apart
+    collapsed = server.request("GET", f"/api/sessions/{view['recording']}/export").text
+    assert weight(map(Stack.parse, collapsed.splitlines())) == weight(timed_stacks(recording))
 
 
 def test_server_shows_a_wait_as_it_grows_and_not_while_paused(server, hung):

@@ -2,6 +2,7 @@
  *
  *   waits known SECONDS     sleeps, reads a pipe and spins, in turn
  *   waits hung              has threads that block for ever; prints "ready"
+ *   waits replaced          has a thread other than the first exec `sleep 2`
  *   waits rally SECONDS NS [TURNS]
  *                           two threads hand a byte back and forth, working NS before each turn,
  *                           with a long nap once in TURNS */
@@ -143,6 +144,22 @@ static APART void hang(void)
     sink++;
 }
 
+static void *replacer(void *unused)
+{
+    pthread_setname_np(pthread_self(), "replacer");
+    long_nap();
+    execlp("sleep", "sleep", "2", NULL);
+    return unused;
+}
+
+static void be_replaced(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, replacer, NULL);
+    pthread_join(thread, NULL);
+}
+
 int main(int count, char **arguments)
 {
     if (count < 2 || pipe(there) != 0 || pipe(back) != 0)
@@ -151,6 +168,8 @@ int main(int count, char **arguments)
     turns_per_nap = count > 4 ? strtoll(arguments[4], NULL, 10) : 20000;
     if (count > 2)
         converse(strtod(arguments[2], NULL), strcmp(arguments[1], "rally") == 0);
+    else if (strcmp(arguments[1], "replaced") == 0)
+        be_replaced();
     else
         hang();
     return 0;

@@ -79,7 +79,7 @@ static bool is_time_to_ask(const struct generated_code *code, const struct jvm *
 {
     uint64_t pause = SHORTEST_PAUSE_NS + (now - jvm->met_ns) / 20;
 
-    if (code->lacked_name && pause > LONGEST_PAUSE_NS)
+    if (pause > LONGEST_PAUSE_NS)
         pause = LONGEST_PAUSE_NS;
     pause += perf_map_size(code->map) * NS_PER_SECOND / MIB;
     if (code->is_ending)

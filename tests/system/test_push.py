@@ -4,6 +4,8 @@ import base64
 import itertools
 import re
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import machine
@@ -77,6 +79,35 @@ class TestRunning:
         stop_push(push)
 
         assert mock_store.samples(exe="last") > 0
+
+    @pytest.mark.parametrize("ends_at_once", [False, True])
+    def test_stall_loses_no_batch_to_a_disk_that_keeps_up(
+        self, hotline, mock_store, busy, meddling, ends_at_once
+    ):
+        push = start_push(hotline, mock_store.url, frequency=19, env=meddling(SLOW_SYNC="1"))
+        wait_until(lambda: mock_store.samples(exe="busy"), "samples")
+        push.signal(signal.SIGSTOP)
+        time.sleep(11)
+        resumed = time.time()
+        if ends_at_once:
+            push.signal(signal.SIGTERM)
+        push.signal(signal.SIGCONT)
+        if not ends_at_once:
+            wait_until(lambda: any(p.since > resumed for p in mock_store.parts), "a later batch")
+            push.signal(signal.SIGTERM)
+
+        assert "too slow" not in push.wait().stderr
+
+    def test_batch_ends_when_the_clock_is_set(self, hotline, mock_store, busy, meddling, workdir):
+        variables = meddling(CLOCK_AHEAD_UNTIL="set")
+        push = start_push(hotline, mock_store.url, "--interval", "1h", env=variables)
+        time.sleep(0.5)
+        (workdir / "set").touch()
+        await_spooled(workdir / "spool", 1)
+        time.sleep(0.5)
+        stop_push(push)
+
+        assert min(part.since for part in mock_store.parts) < time.time()
 
     def test_batches_outlast_an_outage_and_a_kill(self, hotline, mock_store, busy, workdir):
         mock_store.status = 503

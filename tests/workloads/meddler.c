@@ -32,6 +32,12 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     return result;
 }
 
+/* As on a disk that spins, whatever the real one is doing. */
+int fsync(int fd)
+{
+    return getenv("SLOW_SYNC") ? usleep(10000) : REAL(fsync)(fd);
+}
+
 /* Writing in that folder again takes longer than an agent waits for a silent server. */
 int mkdir(const char *path, mode_t mode)
 {

@@ -24,6 +24,10 @@ static const uint64_t INTERVALS_IN_IDLE = 2;
 static const uint64_t CLOCK_STEP_NS = 250 * NS_PER_MS;
 /* Names are kept from batch to batch, as finding them is costly, until they take this much. */
 static const size_t TABLE_LIMIT = 4 * MIB;
+/* Or this much, while a name may still come. */
+static const size_t WAITING_TABLE_LIMIT = 6 * MIB;
+/* After a stall many are due, and must not come faster than they can be spooled. */
+static const size_t BATCHES_AT_ONCE = 4;
 
 struct interval {
     struct draft *draft;
@@ -71,16 +75,19 @@ static void free_profile(struct profile *profile)
     free(profile);
 }
 
+static bool is_on_time(uint64_t unix_ns, uint64_t expected_unix_ns)
+{
+    return unix_ns + CLOCK_STEP_NS > expected_unix_ns && unix_ns < expected_unix_ns + CLOCK_STEP_NS;
+}
+
 /* `expected_unix_ns` is where the interval before it ended. */
 static void begin_interval(struct harvest *harvest, uint64_t start_ns, uint64_t expected_unix_ns)
 {
     uint64_t length = harvest->options.interval_ns;
     uint64_t offset = clock_difference(CLOCK_REALTIME, CLOCK_MONOTONIC);
     uint64_t from = start_ns + offset;
-    bool is_on_time =
-        from + CLOCK_STEP_NS > expected_unix_ns && from < expected_unix_ns + CLOCK_STEP_NS;
 
-    if (is_on_time)
+    if (is_on_time(from, expected_unix_ns))
         from = expected_unix_ns;
 
     uint64_t to = (from / length + 1) * length;
@@ -93,6 +100,27 @@ static void advance_to(struct harvest *harvest, uint64_t time_ns)
 {
     for (struct interval last; (last = VECTOR_LAST(&harvest->intervals)).end_ns <= time_ns;)
         begin_interval(harvest, last.end_ns, last.to_unix_ns);
+}
+
+static void cut_interval_short(struct harvest *harvest, uint64_t end_ns)
+{
+    struct interval *last = &VECTOR_LAST(&harvest->intervals);
+    uint64_t to_unix_ns = last->to_unix_ns - (last->end_ns - end_ns);
+
+    last->to_unix_ns = to_unix_ns > last->from_unix_ns ? to_unix_ns : last->from_unix_ns + 1;
+    last->end_ns = end_ns;
+}
+
+/* After a suspend, or when the clock is set, the rest of a long interval would be misdated. */
+static void follow_wall_clock(struct harvest *harvest, uint64_t now)
+{
+    struct interval last = VECTOR_LAST(&harvest->intervals);
+
+    if (is_on_time(last.end_ns + clock_difference(CLOCK_REALTIME, CLOCK_MONOTONIC),
+                   last.to_unix_ns))
+        return;
+    cut_interval_short(harvest, now);
+    begin_interval(harvest, now, 0);
 }
 
 static void count_sample(struct harvest *harvest, struct origin origin, const struct sample *sample)
@@ -243,8 +271,10 @@ static void deliver_oldest(struct harvest *harvest)
 static void shed_tables_if_large(struct harvest *harvest)
 {
     struct profile *old = harvest->profile;
+    bool awaits_names = harvest->intervals.count > 1 || capture_awaits_runtime(harvest->capture);
 
-    if (profile_table_bytes(old) < TABLE_LIMIT || harvest->early.count)
+    if (profile_table_bytes(old) < (awaits_names ? WAITING_TABLE_LIMIT : TABLE_LIMIT) ||
+        harvest->early.count)
         return;
     VECTOR_EACH (interval, &harvest->intervals)
         draft_take_stacks(interval->draft, old);
@@ -266,11 +296,13 @@ static void settle(struct harvest *harvest, uint64_t now)
 {
     const uint64_t names_wait_ns = 100 * NS_PER_MS;
     bool is_named = capture_settle(harvest->capture, names_wait_ns);
+    uint64_t wait_ns = is_named ? RUNTIME_WAIT_NS : NAMING_WAIT_NS;
 
     advance_to(harvest, now);
-    while (harvest->intervals.count > 1 &&
-           harvest->intervals.items[0].end_ns + (is_named ? RUNTIME_WAIT_NS : NAMING_WAIT_NS) <=
-               now)
+    follow_wall_clock(harvest, now);
+    for (size_t i = 0; i < BATCHES_AT_ONCE && harvest->intervals.count > 1 &&
+                       harvest->intervals.items[0].end_ns + wait_ns <= now;
+         i++)
         deliver_oldest(harvest);
     harvest->profile->newly_named.count = 0;
     if (is_named) {
@@ -308,11 +340,7 @@ void harvest_finish(struct harvest *harvest)
     capture_settle(harvest->capture, NAMING_WAIT_NS);
     count_early_samples(harvest, true);
     advance_to(harvest, end_ns);
-
-    struct interval *last = &VECTOR_LAST(&harvest->intervals);
-    uint64_t to_unix_ns = last->to_unix_ns - (last->end_ns - end_ns);
-
-    last->to_unix_ns = to_unix_ns > last->from_unix_ns ? to_unix_ns : last->from_unix_ns + 1;
+    cut_interval_short(harvest, end_ns);
     while (harvest->intervals.count)
         deliver_oldest(harvest);
 }

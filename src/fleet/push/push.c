@@ -28,6 +28,7 @@ struct push {
     uint64_t taken;
     uint64_t lost; /* by the sampler */
     bool is_losing;
+    bool is_finishing; /* so there is no sampling to hold up */
 };
 
 static void push_deinit(struct push *push)
@@ -59,6 +60,8 @@ static void take_batch(void *context, struct batch *batch)
     push->is_losing = batch->lost > 0;
     push->lost += batch->lost;
     push->taken += batch_samples(batch);
+    if (push->is_finishing)
+        spooler_await_room(push->spooler);
     spooler_add(push->spooler, batch);
 }
 
@@ -151,6 +154,7 @@ static struct error *finish(struct push *push, bool was_signalled)
 {
     const struct push_plan *plan = push->plan;
 
+    push->is_finishing = true;
     harvest_finish(push->harvest);
     push->lost += spooler_finish(TAKE(push->spooler));
     send_the_rest(push, was_signalled);

@@ -28,6 +28,7 @@ struct spooler {
 
     pthread_mutex_t lock; /* over what follows */
     pthread_cond_t has_work;
+    pthread_cond_t has_room;
     struct batch *queue[QUEUE_LIMIT];
     size_t queued;
     uint64_t overflow; /* what batches that found no room held or told of, for the next to tell */
@@ -83,6 +84,7 @@ static struct batch *next_batch(struct spooler *spooler, uint64_t *overflow)
         spooler->queued--;
         for (size_t i = 0; i < spooler->queued; i++)
             spooler->queue[i] = spooler->queue[i + 1];
+        pthread_cond_signal(&spooler->has_room);
     }
     *overflow = spooler->overflow;
     spooler->overflow = 0;
@@ -111,6 +113,7 @@ static void *run(void *context)
 static void free_spooler(struct spooler *spooler)
 {
     pthread_cond_destroy(&spooler->has_work);
+    pthread_cond_destroy(&spooler->has_room);
     pthread_mutex_destroy(&spooler->lock);
     free(spooler);
 }
@@ -123,6 +126,7 @@ struct error *spooler_start(struct spool *spool, int added_fd, struct push_log l
     *spooler = (struct spooler){.spool = spool, .added_fd = added_fd, .log = log};
     pthread_mutex_init(&spooler->lock, NULL);
     pthread_cond_init(&spooler->has_work, NULL);
+    pthread_cond_init(&spooler->has_room, NULL);
 
     int number = pthread_create(&spooler->thread, NULL, run, spooler);
 
@@ -130,6 +134,14 @@ struct error *spooler_start(struct spool *spool, int added_fd, struct push_log l
         free_spooler(TAKE(spooler));
     *started = spooler;
     return number ? error_system(number, "cannot start a thread") : NULL;
+}
+
+void spooler_await_room(struct spooler *spooler)
+{
+    pthread_mutex_lock(&spooler->lock);
+    while (spooler->queued == QUEUE_LIMIT)
+        pthread_cond_wait(&spooler->has_room, &spooler->lock);
+    pthread_mutex_unlock(&spooler->lock);
 }
 
 void spooler_add(struct spooler *spooler, struct batch *batch)

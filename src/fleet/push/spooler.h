@@ -9,7 +9,8 @@ struct spooler;
 /* It writes to the eventfd `added_fd` after each batch. */
 struct error *spooler_start(struct spool *spool, int added_fd, struct push_log log,
                             struct spooler **spooler) MUST_CHECK;
-/* Takes the batch, and returns at once. */
+void spooler_await_room(struct spooler *spooler);
+/* Takes the batch, and returns at once. One that finds no room is lost, and counted. */
 void spooler_add(struct spooler *spooler, struct batch *batch);
 /* Waits until all are written. Returns how many samples the spool lost. Accepts NULL. */
 uint64_t spooler_finish(struct spooler *spooler);

@@ -16,6 +16,7 @@ static struct error *measure_calls(const struct request *request, struct reply *
         return error_hint(error_usage("a selection from the store is of no one process"),
                           "profile the program on one of its hosts, and measure it there");
     }
+    viewing.needs_threads = true;
     TRY(begin_function_reply(&viewing, request, reply, &function));
     buffer_deinit(&reply->body);
 

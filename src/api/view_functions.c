@@ -2,6 +2,7 @@
 #include "api/view_functions.h"
 
 #include "api/view_writer.h"
+#include "base/text.h"
 #include "format/json_values.h"
 #include "service/call_paths.h"
 #include "service/name_pattern.h"

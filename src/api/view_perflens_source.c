@@ -1,6 +1,7 @@
 /* The parts of PerfLens's replies that are about source files. */
 #include "api/view_perflens_shapes.h"
 #include "api/view_writer.h"
+#include "base/text.h"
 #include "service/rankings.h"
 
 #include <ctype.h>

@@ -22,6 +22,7 @@ static struct error *run_waits(const struct request *request, struct reply *repl
     struct buffer *out = &reply->body;
     SCOPED_VIEWING(viewing);
 
+    viewing.needs_threads = true;
     TRY(viewing_begin(&viewing, request, reply));
 
     CLEANUP(wait_places_deinit) struct wait_places places;

@@ -80,3 +80,15 @@ int text_compare(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
+
+bool text_is_shown_as(const char *text, const char *typed)
+{
+    SCOPED_BUFFER(printable);
+
+    if (strcmp(text, typed) == 0)
+        return true;
+    if (!strchr(typed, '\\'))
+        return false;
+    text_append_printable(&printable, text);
+    return strcmp(buffer_string(&printable), typed) == 0;
+}

@@ -103,11 +103,6 @@ const char *function_name(const struct profile *profile, uint32_t function)
     return name ? profile_text(profile, name) : "[unknown]";
 }
 
-const char *thread_name(const struct profile *profile, const struct thread *thread)
-{
-    return thread->name ? profile_text(profile, thread->name) : "[unknown]";
-}
-
 const char *object_path(const struct profile *profile, uint32_t object)
 {
     return object ? profile_text(profile, profile->objects.items[object].path) : "[unknown]";

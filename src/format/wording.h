@@ -31,7 +31,6 @@ static inline const char *plural(uint64_t count)
 
 /* These give "[unknown]" for none. */
 const char *function_name(const struct profile *profile, uint32_t function);
-const char *thread_name(const struct profile *profile, const struct thread *thread);
 const char *object_path(const struct profile *profile, uint32_t object);
 /* Empty when the object has none. */
 const char *object_build_id(const struct profile *profile, uint32_t object);

@@ -209,6 +209,11 @@ void profile_set_property(struct profile *profile, const char *name, const char 
     VECTOR_PUSH(&profile->properties, (struct property){name_id, value_id});
 }
 
+const char *thread_name(const struct profile *profile, const struct thread *thread)
+{
+    return thread->name ? profile_text(profile, thread->name) : "[unknown]";
+}
+
 void profile_add_notice(struct profile *profile, const char *text)
 {
     uint32_t id = profile_string(profile, text);

@@ -183,3 +183,6 @@ void profile_copy_facts(struct profile *profile, const struct profile *source);
 /* A repeated notice is kept once. */
 void profile_add_notice(struct profile *profile, const char *text);
 void profile_add_noticef(struct profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* As it is shown. */
+const char *thread_name(const struct profile *profile, const struct thread *thread);

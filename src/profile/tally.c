@@ -1,6 +1,7 @@
 #include "profile/tally.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <stdio.h>
 
@@ -24,7 +25,7 @@ bool thread_matches(const struct profile *profile, const struct thread *thread,
 
     snprintf(id, sizeof(id), "%d", (int)thread->tid);
     return strcmp(name_or_id, id) == 0 ||
-           strcmp(name_or_id, profile_text(profile, thread->name)) == 0;
+           text_is_shown_as(thread_name(profile, thread), name_or_id);
 }
 
 void tally_catch_up(struct tally *tally)

@@ -144,11 +144,11 @@ static void rename_from(struct renaming *renaming, const struct symbol_file *fil
     if (!is_inferred || renaming->agreements > renaming->disagreements)
         accept_improvements(renaming);
     else if (!renaming->has_binary)
-        profile_add_noticef(
-            search->profile,
-            "%s was not used: it does not show where its code lay in %s, so that file is "
-            "needed too",
-            shown_path, renaming->path);
+        profile_add_noticef(search->profile,
+                            "%s" WAS_NOT_USED
+                            "it does not show where its code lay in %s, so that file is "
+                            "needed too",
+                            shown_path, renaming->path);
 }
 
 enum mismatch_policy {
@@ -165,7 +165,7 @@ static void try_descriptor(struct renaming *renaming, int fd, const char *shown_
 
     if (error) {
         if (policy == REPORT_MISMATCH)
-            profile_add_noticef(renaming->search->profile, "%s was not used: %s", shown_path,
+            profile_add_noticef(renaming->search->profile, "%s" WAS_NOT_USED "%s", shown_path,
                                 error->message);
         error_free(error);
         return;
@@ -174,7 +174,7 @@ static void try_descriptor(struct renaming *renaming, int fd, const char *shown_
         rename_from(renaming, file, shown_path);
     else if (policy == REPORT_MISMATCH)
         profile_add_noticef(renaming->search->profile,
-                            "%s was not used: it does not match the recorded build (%s, not %s)",
+                            "%s" WAS_NOT_USED "it does not match the recorded build (%s, not %s)",
                             shown_path, file->identity, renaming->identity);
 }
 

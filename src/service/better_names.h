@@ -7,6 +7,9 @@
 #include "import/import.h"
 #include "symbol/debug_source.h"
 
+/* In each notice of a file that was refused. */
+#define WAS_NOT_USED " was not used: "
+
 /* Fails only when one of the places is no folder that can be read. */
 struct error *improve_names(struct profile *profile, const struct symbol_places *places) MUST_CHECK;
 

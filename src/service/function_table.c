@@ -1,5 +1,6 @@
 #include "service/function_table.h"
 
+#include "base/text.h"
 #include "profile/breakdown.h"
 #include "service/function_lookup.h"
 #include "service/outline.h"

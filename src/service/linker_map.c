@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/file_view.h"
 #include "profile/name_quality.h"
+#include "service/better_names.h"
 #include "service/linker_map_syntax.h"
 #include "service/symbol_files.h"
 
@@ -106,7 +107,7 @@ static void name_object(struct linker_map *map, struct profile *profile, uint32_
         /* On Arm, neighbours that unwind alike share one entry, and look like one function. */
         if (frame.code && frame.start < frame.code->address && !map->layout.is_arm) {
             profile_add_noticef(
-                profile, "%s was not used: its functions do not lie as those of %s do", map->path,
+                profile, "%s" WAS_NOT_USED "its functions do not lie as those of %s do", map->path,
                 profile_text(profile, profile->objects.items[object].path));
             return;
         }

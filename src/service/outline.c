@@ -171,15 +171,3 @@ void outline_path(const struct outline *outline, uint32_t row, struct name_path 
             path->names.items[--count] = name;
     }
 }
-
-bool text_is_shown_as(const char *text, const char *typed)
-{
-    SCOPED_BUFFER(printable);
-
-    if (strcmp(text, typed) == 0)
-        return true;
-    if (!strchr(typed, '\\'))
-        return false;
-    text_append_printable(&printable, text);
-    return strcmp(buffer_string(&printable), typed) == 0;
-}

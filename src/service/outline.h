@@ -69,6 +69,3 @@ struct name_path {
 void name_path_deinit(struct name_path *path);
 /* Replaces the content of `path`. */
 void outline_path(const struct outline *outline, uint32_t row, struct name_path *path);
-
-/* Whether a client that was given `text`, made printable, means it by `typed`. */
-bool text_is_shown_as(const char *text, const char *typed);

@@ -1,5 +1,7 @@
 #include "service/pruned_tree.h"
 
+#include "base/text.h"
+
 /* A run of leaves that have all come as far as one name of one row. */
 struct part {
     uint32_t row;

@@ -212,6 +212,17 @@ static void drop_inlining(struct profile *profile)
     }
 }
 
+/* They were about other settings. Those that still hold are given again. */
+static void forget_refusals(struct profile *profile)
+{
+    size_t kept = 0;
+
+    VECTOR_EACH (notice, &profile->notices)
+        if (!strstr(profile_text(profile, *notice), WAS_NOT_USED))
+            profile->notices.items[kept++] = *notice;
+    profile->notices.count = kept;
+}
+
 void renamer_apply(struct renamer *renamer, struct dataset *dataset, size_t *next_frame)
 {
     struct profile *profile = dataset_profile(dataset);
@@ -219,6 +230,8 @@ void renamer_apply(struct renamer *renamer, struct dataset *dataset, size_t *nex
 
     profile_init(&loan.profile);
     dataset_lock(dataset);
+    if (*next_frame == 0)
+        forget_refusals(profile);
     borrow_frames(&loan, profile, *next_frame);
     *next_frame = profile->frames.count;
     dataset_unlock(dataset);

@@ -69,9 +69,12 @@ def test_a_binary_given_later_names_what_was_captured(device, server, workload, 
     wait_for_samples(server, 5)
     device.order("stop")
     assert "sixty" not in totals_by_function(server, recording)
+    server.patch("/api/config", {"binary": str(workload("wanderer.c", name="stale/split"))})
+    assert "was not used" in str(server.get("/api/summary", recording=recording)["warnings"])
     sources = REPOSITORY / "tests" / "workloads"
     server.patch("/api/config", {"binary": str(program), "source_dir": str(sources)})
     assert "sixty" in totals_by_function(server, recording)
+    assert "was not used" not in str(server.get("/api/summary", recording=recording)["warnings"])
     wait_until(lambda: not server.get("/api/index/status")["indexing"], "the index")
     assert server.get("/api/index/status")["source_files_found"] > 0
     (found,) = server.get("/api/index/files", q="SPLIT.C")["files"]

@@ -306,3 +306,11 @@ def test_a_real_program_agrees_with_its_report_in_every_view(hotline, server, wo
     assert paths(view("/api/flame")) == expected
     assert sum(view("/api/activity")["total"]) == expected.total() > 0
     assert "main" in view("/api/timeline")["labels"]["name"]
+
+
+def test_a_thread_is_found_by_the_name_that_it_is_given_out_under(server):
+    view = viewer(server, server.upload(b"wor\xd0;main;f 3\napp;main;g 2\n"))
+    name = view("/api/activity")["threads"][0]["name"]
+
+    assert name == r"wor\xd0"
+    assert weights(view("/api/functions", thread=name)["functions"], "self") == {"f": 3}

@@ -54,6 +54,27 @@ test("dragging across the chart narrows the time", async ({ page, server, store 
   await expect(facts(page)).toHaveText(samples(all));
 });
 
+test("a step that is cut shows its true load, and a failure shows", async ({ page, server }) => {
+  const [since, step] = [1_700_006_400, 21_600];
+  const until = since + step + step / 6;
+  const steps = [step, step / 6].map((length, i) => ({
+    time: since + i * step,
+    samples: 1,
+    cpu_seconds: 60 * length,
+  }));
+  await page.route("**/api/store/timeline?*", async (route) => {
+    const real = (await (await route.fetch()).json()) as object;
+    await route.fulfill({ json: { ...real, step, steps } });
+  });
+  await page.route("**/api/store/labels?*", (route) => route.fulfill({ status: 502 }));
+  await page.goto(`${server.url}/#screen=fleet&since=${since}&until=${until}`);
+
+  const chart = page.getByRole("img", { name: "CPU use over time" });
+  await expect(page.getByRole("alert")).toContainText("The store gave no labels");
+  await chart.hover({ position: { x: (await chart.boundingBox())!.width - 5, y: 10 } });
+  await expect(page.locator(".load figcaption")).toContainText(": 60 CPUs");
+});
+
 test("a value is only text, and a bad selector says what to do", async ({
   page,
   server,

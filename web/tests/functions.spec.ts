@@ -90,3 +90,9 @@ test("a view that fails says why, and tries again", async ({ page, server, open 
   await page.getByRole("button", { name: "Try again" }).click();
   await expect(page.getByText("copy")).toBeVisible();
 });
+
+test("a search that the server refuses is explained", async ({ page, server, open }) => {
+  const place = { tab: "calls", function: "copy", search: "(?:a|b)" };
+  await open(await server.upload("shop", SHOP), place);
+  await expect(page.getByRole("complementary").getByRole("alert")).toBeVisible();
+});

@@ -118,3 +118,25 @@ test("the device measures each thread's CPU once asked", async ({ page, openLive
   await page.getByRole("button", { name: "Live CPU" }).click();
   await expect(page.getByRole("columnheader", { name: "CPU now" })).toHaveCount(0);
 });
+
+test("the least busy of many threads can be chosen, and stays so", async ({
+  page,
+  server,
+  open,
+}) => {
+  const runs = Array.from({ length: 1100 }, (_, i) => ({
+    thread: `t${i} ${i + 1}`,
+    stack: ["main"],
+    samples: i < 900 ? 2 : 1,
+  }));
+  const recording = await server.upload("crowd", perfScript(runs));
+  await open(recording, { tab: "threads" });
+  await page.getByRole("button", { name: "Show more" }).click();
+  await expect(page.getByText("The busiest 1,000 of 1,100 threads")).toBeVisible();
+  await expect(page.getByRole("button", { name: "Show more" })).toHaveCount(0);
+
+  // Under the name that it had at another time.
+  await open(recording, { tab: "threads", inspected: "900 earlier" });
+  await page.reload();
+  await expect(page.getByLabel("Chosen thread").getByRole("heading")).toHaveText("t899");
+});

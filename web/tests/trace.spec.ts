@@ -2,7 +2,7 @@
 import { readdirSync, readlinkSync } from "node:fs";
 import type { Locator, Page } from "@playwright/test";
 import { expect, test } from "./fixture";
-import { expectWidth, frame } from "./profiles";
+import { expectWidth, frame, SHOP } from "./profiles";
 import type { Program, Server } from "./programs";
 
 const TICKS = 'interval:ms:50 { @ticks = count(); printf("tick\\n"); }';
@@ -73,11 +73,42 @@ test("a tool is opened by keyboard, and Back returns the script", async ({ page,
   await expect(editor(page)).toHaveValue("begin {}");
 });
 
+test("a process is not carried to another device", async ({ page, server, agent }) => {
+  await server.call("/api/agent/connect", {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ host: "127.0.0.1", port: Number(agent.port), token: agent.code }),
+  });
+  await openTrace(page, server, { device: "local", pid: "123" });
+  await expect(page.getByLabel("Process")).toHaveValue("123");
+  const other = await page
+    .getByLabel("Device", { exact: true })
+    .locator("option:not(:checked)")
+    .getAttribute("value");
+  await page.goto(`${server.url}/#device=${other}`);
+  await expect(editor(page)).toHaveCount(0);
+  await page.keyboard.press("T");
+  await expect(page.getByLabel("Device", { exact: true })).toHaveValue(other!);
+  await expect(page.getByLabel("Process")).toHaveValue("");
+});
+
 test("measuring is refused with the flag that allows it", async ({ page, openLive }) => {
   await openLive({ tab: "functions", search: "^subtract_dark$" });
   await page.getByText("subtract_dark", { exact: true }).first().click({ button: "right" });
   await page.getByRole("menuitem", { name: "Measure calls" }).click();
   await expect(page.getByRole("dialog").getByRole("alert")).toContainText("--allow-trace");
+});
+
+test("measuring keeps to the thread that is chosen", async ({ page, server, open }) => {
+  await open(await server.upload("shop", SHOP), {
+    tab: "calls",
+    function: "start",
+    thread: "worker",
+  });
+  await expect(page.getByRole("button", { name: "Measure calls" })).toBeVisible();
+  const asked = page.waitForRequest("**/api/trace/measure?*");
+  await page.keyboard.press("M");
+  expect((await asked).url()).toContain("thread=worker");
 });
 
 test.describe("with --allow-trace", () => {

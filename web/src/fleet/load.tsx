@@ -13,6 +13,9 @@ type Timeline = Schema<"StoreTimeline">;
 /** Of the chart's width. Less is a click, which chooses one step. */
 const SHORTEST_DRAG = 0.004;
 
+/** In seconds. A batch counts where it begins, so a sliver of a step may hold a whole one. */
+const USUAL_BATCH = 60;
+
 /** A step may reach beyond the range, and then has only the samples within it. */
 function barsOf({ steps, step, selection }: Timeline) {
   return steps.map(({ time, cpu_seconds }) => {
@@ -20,7 +23,11 @@ function barsOf({ steps, step, selection }: Timeline) {
       Math.max(time, selection.since),
       Math.min(time + step, selection.until),
     ];
-    return { since, until, cores: cpu_seconds / step };
+    return {
+      since,
+      until,
+      cores: cpu_seconds / Math.max(until - since, Math.min(step, USUAL_BATCH)),
+    };
   });
 }
 

@@ -1,7 +1,7 @@
 // The Fleet view: samples of the store, chosen by labels and time, in the views of any profile.
 import { useEffect, useLayoutEffect } from "preact/hooks";
 import type { Schema } from "../api/client";
-import { useFetched } from "../api/fetching";
+import { type Fetched, useFetched } from "../api/fetching";
 import { ExportMenu } from "../frame/export_menu";
 import { ThreadFilter } from "../frame/filters";
 import { Banner, Warnings } from "../frame/messages";
@@ -85,15 +85,28 @@ function Views({ state }: { state: Store }) {
   );
 }
 
+/** What is wrong with the selection itself is said once, in place of the views. */
+function Missing({ what, from: { error, retry } }: { what: string; from: Fetched<unknown> }) {
+  if (!error || error.status < 500) return null;
+  return (
+    <Banner title={`The store gave no ${what}:`}>
+      {error.message} <button onClick={retry}>Try again</button>
+    </Banner>
+  );
+}
+
 function Fleet({ state }: { state: Store }) {
-  const labels = useFetched("/api/store/labels", selectionQuery.value).data;
-  const timeline = useFetched("/api/store/timeline", selectionQuery.value).data;
+  const listed = useFetched("/api/store/labels", selectionQuery.value);
+  const charted = useFetched("/api/store/timeline", selectionQuery.value);
+  const [labels, timeline] = [listed.data, charted.data];
 
   return (
     <>
       {state.upkeep_error && (
         <Banner title="The store is neither rolled up nor trimmed:">{state.upkeep_error}</Banner>
       )}
+      <Missing what="labels" from={listed} />
+      <Missing what="figures for the chart" from={charted} />
       <SelectionRow selection={timeline?.selection} />
       {place.value.baseline_selector && <BaselineRow selection={timeline?.selection} />}
       {timeline ? <LoadChart timeline={timeline} /> : <div class="load" />}

@@ -4,7 +4,7 @@ import { get } from "../api/client";
 import type { Schema } from "../api/client";
 import type { Label } from "../flame/tree";
 import { deviceName } from "../frame/device_mark";
-import { go, opening } from "../state/place";
+import { go, opening, place } from "../state/place";
 import { deviceList, subject } from "../state/subject";
 import { Problem, useAnswer } from "../ui/forms";
 import { Dialog } from "../ui/overlays";
@@ -126,8 +126,9 @@ function Measuring({ plan }: { plan: Schema<"TraceMeasure"> }) {
 }
 
 function Measure({ target: { name, object } }: { target: Label }) {
+  const { event, tid, thread } = place.peek();
   const { data, error } = useAnswer(name, () =>
-    get("/api/trace/measure", { ...subject.peek(), function: name, object }),
+    get("/api/trace/measure", { ...subject.peek(), event, tid, thread, function: name, object }),
   );
   return (
     <div class="measure" tabIndex={-1} autofocus>

@@ -19,5 +19,6 @@ export function tracing(): Place {
   if (place.value.screen === "trace") return place.value;
   const isRunning = latestRun.value?.isOver === false;
   const device = (isRunning ? latestRun.value?.device : shownDevice.value?.id) ?? "";
-  return opening({ ...leftAt.value, screen: "trace", ...(device && { device }) });
+  const isAnother = device !== "" && device !== leftAt.value.device;
+  return opening({ ...leftAt.value, screen: "trace", ...(isAnother && { device, pid: null }) });
 }

@@ -6,7 +6,7 @@ import { compileSearch } from "../flame/search";
 import { objectName, share } from "../flame/wording";
 import { amend, go, place } from "../state/place";
 import { viewQuery } from "../state/subject";
-import { Empty, Loaded, NoSamples } from "../ui/states";
+import { Empty, Failure, Loaded, NoSamples } from "../ui/states";
 import { weight } from "../ui/wording";
 import { choosing, FunctionButtons } from "./actions";
 import { functionKey, FunctionName, SearchBox, SearchProblem, Staleness } from "./cells";
@@ -101,6 +101,7 @@ export function ChosenFunction<Reply extends AboutFunction>(props: {
           <SearchBox search={search} leave={() => pane.current?.focus()} />
         </div>
         <SearchProblem search={search} />
+        {name && !list.data && list.error && <Failure error={list.error} retry={list.retry} />}
         {list.data && (
           <Rows
             label="Functions"

@@ -1,5 +1,5 @@
 // Every thread with its activity over time, and what the chosen one was doing.
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Schema } from "../api/client";
 import { useFetched } from "../api/fetching";
 import { hasWaits } from "../flame/waits";
@@ -18,6 +18,8 @@ import { type Column, Rows } from "./rows";
 
 const BUCKETS = 100;
 const FIRST_THREADS = 200;
+/** All that the server gives. */
+export const MOST_THREADS = 1000;
 const DETAIL_ROWS = 50;
 
 type Activity = Schema<"Activity">;
@@ -147,9 +149,17 @@ function LiveCpuSwitch() {
   ) : null;
 }
 
+/** By its id where it has one, as its name depends on the time. */
+function findInspected(threads: Thread[]): Thread | undefined {
+  const { inspected } = place.value;
+  return threads.find((thread) =>
+    thread.tid > 0 ? inspected.startsWith(`${thread.tid} `) : inspected === threadKey(thread),
+  );
+}
+
 /** The thread that the threads and the timeline show: the one chosen, or else the busiest. */
 export function inspectedThread({ threads }: Activity): Thread | undefined {
-  return threads.find((thread) => threadKey(thread) === place.value.inspected) ?? threads[0];
+  return findInspected(threads) ?? threads[0];
 }
 
 export function inspecting(thread: Thread) {
@@ -176,6 +186,12 @@ function Overview({ activity, thread }: { activity: Activity; thread: Thread }) 
 export function ThreadsView() {
   const [limit, setLimit] = useState(FIRST_THREADS);
   const fetched = useFetched("/api/activity", { ...viewQuery.value, buckets: BUCKETS, limit });
+  const listed = fetched.data?.threads ?? [];
+  const lacksChosen = listed.length === limit && place.value.inspected && !findInspected(listed);
+
+  useEffect(() => {
+    if (lacksChosen) setLimit(MOST_THREADS);
+  }, [lacksChosen]);
 
   function draw(activity: Activity) {
     const thread = inspectedThread(activity);
@@ -189,7 +205,9 @@ export function ThreadsView() {
               {threads.length < all && `The busiest ${count(threads.length)} of `}
               {plural(all, "thread")}
             </output>
-            {threads.length < all && <button onClick={() => setLimit(4 * limit)}>Show more</button>}
+            {threads.length < all && limit < MOST_THREADS && (
+              <button onClick={() => setLimit(MOST_THREADS)}>Show more</button>
+            )}
             <Staleness of={fetched} />
             <span class="spacer" />
             <LiveCpuSwitch />

@@ -15,12 +15,11 @@ import { duration } from "../ui/wording";
 import { SearchBox, SearchProblem, Staleness } from "./cells";
 import { GraphPane } from "./graph_pane";
 import type { KeyActions } from "./panes";
-import { inspectedThread, inspecting, onlyThread } from "./threads";
+import { inspectedThread, inspecting, MOST_THREADS, onlyThread } from "./threads";
 import { partAlong, TimeAxis } from "./time_axis";
 import { timelineTree } from "./trees";
 
 const COLUMNS = 1200;
-const THREADS_OFFERED = 200;
 /** In seconds. */
 const SHORTEST_SPAN = 1e-4;
 /** The wheel's zoom reaches the address once it has rested this long. */
@@ -150,7 +149,7 @@ function Timeline() {
     from: null,
     to: null,
     buckets: 1,
-    limit: THREADS_OFFERED,
+    limit: MOST_THREADS,
   };
   const activity = useFetched("/api/activity", everywhen);
   const thread = activity.data ? inspectedThread(activity.data) : undefined;

@@ -120,7 +120,7 @@ def test_ever_new_programs_do_not_fill_the_tables(agent, hotline, workload, spaw
 
 def test_tables_wait_for_a_map_that_is_written_late(agent, hotline, workload, spawn):
     """The wanderer's stacks take more than the usual third of the tables, and less than half."""
-    script = 'read go; "$0" 100 unmapped | { read a; read b; "$1" 4500 </dev/null; cat; }'
+    script = 'read go; "$0" 100 unmapped | { read a; read b; "$1" 4000 </dev/null; cat; }'
     target = spawn("sh", "-c", script, workload("jit.c"), workload("wanderer.c"))
     writer = agent.start_writing(target, "--frequency", 99)
     target.send(b"\n\n")

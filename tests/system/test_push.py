@@ -99,6 +99,7 @@ class TestRunning:
         assert "too slow" not in push.wait().stderr
 
     def test_batch_ends_when_the_clock_is_set(self, hotline, mock_store, busy, meddling, workdir):
+        wait_until(lambda: time.time() % 3600 < 3585, "the hour to pass, which ends a batch too")
         variables = meddling(CLOCK_AHEAD_UNTIL="set")
         push = start_push(hotline, mock_store.url, "--interval", "1h", env=variables)
         time.sleep(0.5)

@@ -116,7 +116,7 @@ def test_killing_the_server_again_and_again_loses_and_doubles_nothing(serve, sim
 def interrupt_capture(serve, simulate):
     """Kills a server in mid-capture. Returns its agent, its port and the recording's id."""
     server = serve("--token", CODE)
-    agent = simulate(server, "--samples", 4000, "--rate", 1000)
+    agent = simulate(server, "--samples", 12000, "--rate", 1000)
     wait_for_samples(server, 1500)
     agent.signal(signal.SIGSTOP)
     (row,) = sessions(server)
@@ -129,7 +129,7 @@ def test_a_capture_goes_on_however_long_it_takes_to_write_again(serve, simulate,
     agent, port, recording = interrupt_capture(serve, simulate)
     server = serve("--token", CODE, "--port", port, env=meddling(SLOW_FOLDER=recording))
     agent.finish()
-    assert complete_summary(server, recording)["samples"] == 4000
+    assert complete_summary(server, recording)["samples"] == 12000
 
 
 def test_a_capture_that_goes_on_sums_up_all_its_earlier_health(serve, simulate, workdir):

@@ -177,6 +177,9 @@ def test_process_that_leaves_the_cgroup_is_counted_no_further(cgroup, profiler, 
     wait_until(lambda: {"locker", "partner"} <= threads_of(profiler.open(recording.path)), "both")
     for process in (hung, busy):
         (cgroup / "cgroup.procs").write_text(str(process.pid))
+    # A wait that is under way at the move may be counted to its end.
+    before = switches(busy.pid)[::2]
+    wait_until(lambda: all(map(str.__ne__, before, switches(busy.pid)[::2])), "new waits")
     within_us = (time.monotonic() - started) * 1e6
     time.sleep(2)
     recording.recorder.signal(signal.SIGINT)

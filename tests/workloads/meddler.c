@@ -1,6 +1,8 @@
 /* Preloaded into hotline, it brings about what a busy machine or a set clock does by chance. Each
  * meddling is turned on by its variable. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>

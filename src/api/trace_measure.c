@@ -9,17 +9,20 @@ static struct error *measure_calls(const struct request *request, struct reply *
 {
     SCOPED_VIEWING(viewing);
     CLEANUP(call_measure_deinit) struct call_measure measure = {0};
-    uint32_t function;
+    SCOPED_FUNCTION_TABLE(table);
+    const struct listed_function *row;
 
     if (request_has_selection(request)) {
         reply->error_code = "not_measurable";
         return error_hint(error_usage("a selection from the store is of no one process"),
                           "profile the program on one of its hosts, and measure it there");
     }
-    viewing.needs_threads = true;
-    TRY(begin_function_reply(&viewing, request, reply, &function));
-    buffer_deinit(&reply->body);
+    TRY(viewing_prepare(&viewing, request, request_subject(request)));
+    viewing.filter.merges_threads = false;
+    TRY(viewing_open(&viewing, reply));
+    TRY(find_requested_function(&viewing, request, &table, &row));
 
+    uint32_t function = row->function;
     const char *device = json_string_value(json_object_get(viewing.facts, "device"));
     struct error *error = call_measure_make(
         viewing.profile, function, call_measure_find_pid(viewing.tally, function), &measure);

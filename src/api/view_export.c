@@ -32,7 +32,7 @@ static struct error *write_collapsed(const struct export *export)
     viewing->filter.weighting = WEIGHT_SAMPLES;
     viewing->filter.event_rule = viewing->filter.event ? MATCHING_EVENTS : EVERY_EVENT;
     TRY(viewing_open(viewing, export->reply));
-    /* It has no waits, whose samples stand for anything from a microsecond to a second. */
+    /* PerfLens has no waits, whose samples stand for anything from a microsecond to a second. */
     if (event_has_waits(viewing->profile, tally_event(viewing->tally))) {
         viewing->filter.weighting = WEIGHT_PERIOD;
         TRY(viewing_open(viewing, export->reply));

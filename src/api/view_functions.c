@@ -131,6 +131,15 @@ const struct operation functions_operation = {
     .run = run_functions,
 };
 
+struct error *find_requested_function(struct viewing *viewing, const struct request *request,
+                                      struct function_table *table,
+                                      const struct listed_function **row)
+{
+    function_table_init(table, viewing->profile, viewing->tally);
+    return function_table_find(table, &viewing->view.analysis, request_string(request, "function"),
+                               request_word(request, "object"), row);
+}
+
 struct error *begin_function_reply(struct viewing *viewing, const struct request *request,
                                    struct reply *reply, uint32_t *function)
 {
@@ -138,9 +147,7 @@ struct error *begin_function_reply(struct viewing *viewing, const struct request
     const struct listed_function *row;
 
     TRY(viewing_begin(viewing, request, reply));
-    function_table_init(&table, viewing->profile, viewing->tally);
-    TRY(function_table_find(&table, &viewing->view.analysis, request_string(request, "function"),
-                            request_word(request, "object"), &row));
+    TRY(find_requested_function(viewing, request, &table, &row));
     put_open(&reply->body, NULL, '{');
     put_weight(&reply->body, viewing->tally);
     put_function(&reply->body, "function", &table, row);

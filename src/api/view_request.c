@@ -111,7 +111,7 @@ struct error *viewing_prepare(struct viewing *viewing, const struct request *req
         .thread = request_word(request, "thread"),
         .has_tid = request_has(request, "tid"),
         .tid = (uint32_t)request_integer(request, "tid"),
-        .merges_threads = !viewing->needs_threads,
+        .merges_threads = true,
     };
     TRY(read_time(request, "from", "to", &viewing->filter.time));
     TRY(find_subject(viewing, request, subject));

@@ -24,7 +24,6 @@ struct viewing {
     struct dataset *dataset;
     json_t *facts; /* the hub's */
     bool awaits_downloads;
-    bool needs_threads; /* set first, if the tally's entries must keep threads apart */
     bool has_turn;
     struct view_filter filter; /* the request's, which may be changed before `viewing_open` */
     struct view view;

@@ -22,8 +22,9 @@ static struct error *run_waits(const struct request *request, struct reply *repl
     struct buffer *out = &reply->body;
     SCOPED_VIEWING(viewing);
 
-    viewing.needs_threads = true;
-    TRY(viewing_begin(&viewing, request, reply));
+    TRY(viewing_prepare(&viewing, request, request_subject(request)));
+    viewing.filter.merges_threads = false;
+    TRY(viewing_open(&viewing, reply));
 
     CLEANUP(wait_places_deinit) struct wait_places places;
 

@@ -21,6 +21,14 @@ async function run(page: Page, server: Server, fields: Record<string, string>) {
   await page.getByRole("button", { name: "Run", exact: true }).click();
 }
 
+async function pair(server: Server, agent: { port: string; code: string }) {
+  await server.call("/api/agent/connect", {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ host: "127.0.0.1", port: Number(agent.port), token: agent.code }),
+  });
+}
+
 async function rowsOf(table: Locator): Promise<string[]> {
   const rows = await table.getByRole("row").allInnerTexts();
   return rows.map((row) => row.replace(/\s+/g, " ").trim());
@@ -74,11 +82,7 @@ test("a tool is opened by keyboard, and Back returns the script", async ({ page,
 });
 
 test("a process is not carried to another device", async ({ page, server, agent }) => {
-  await server.call("/api/agent/connect", {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ host: "127.0.0.1", port: Number(agent.port), token: agent.code }),
-  });
+  await pair(server, agent);
   await openTrace(page, server, { device: "local", pid: "123" });
   await expect(page.getByLabel("Process")).toHaveValue("123");
   const other = await page
@@ -228,11 +232,7 @@ test.describe("through an agent", () => {
   test.use({ agentOptions: { args: ["--allow-trace"] } });
 
   test("a script runs there, and says when the link ends", async ({ page, server, agent }) => {
-    await server.call("/api/agent/connect", {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ host: "127.0.0.1", port: Number(agent.port), token: agent.code }),
-    });
+    await pair(server, agent);
     await run(page, server, { script: TICKS });
     await expect(page.getByRole("log")).toContainText("tick");
     expect(programsOf(agent.program)).toBeGreaterThan(0);

@@ -26,7 +26,9 @@ struct span {
 
 struct sample_record {
     uint64_t period;
-    uint64_t cgroup; /* its id, if the request notes cgroups; else 0 */
+    /* Its id, if the request notes cgroups; else 0. Some kernels also write 0 here when they copy
+     * the stack of a process that is exiting and has none left. */
+    uint64_t cgroup;
     uint32_t event;
     bool has_user_part;
     bool is_in_exec;     /* so its registers may belong to a program that is gone */

@@ -79,6 +79,23 @@ def test_samples_carry_whole_stacks_and_every_label(
     assert any(stack.has_calls("main", "sixty") and "_start" in stack.frames for stack in stacks)
 
 
+@pytest.mark.kernel
+def test_time_spent_exiting_keeps_its_labels(make_group, profiler, mock_store, spawn, workdir):
+    """Some kernels leave the cgroup out of a sample once the process has given up its memory."""
+    shutil.copy(shutil.which("dd"), workdir / "large")
+    group = make_group("large.service")
+    push = start_push(profiler, mock_store.url, frequency=999)
+
+    def has_sampled_an_exit():
+        spawn(*in_group(group, "exec ./large if=/dev/zero of=/dev/null bs=64M count=1")).finish()
+        return any(b"exit_mmap" in part.text for part in mock_store.select(exe="large"))
+
+    wait_until(has_sampled_an_exit, "samples of an exit")
+    stop_push(push)
+
+    assert mock_store.values("unit", exe="large") == {("large.service",)}
+
+
 @pytest.mark.parametrize("version", [pytest.param(2, marks=pytest.mark.kernel), 1])
 def test_processes_that_are_gone_before_they_are_read_have_their_labels(
     version, make_group, hotline, mock_store, workload, spawn

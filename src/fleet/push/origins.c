@@ -22,6 +22,7 @@ struct known_process {
     struct membership membership;
     uint64_t membership_hash; /* of the text that it was read from; 0 while there is none */
     uint64_t asked_ns;
+    uint64_t last_group; /* that a sample of it, or else of its parent, has told */
     uint64_t started_ns; /* its fork or last exec; 0 if that was not seen */
 };
 
@@ -198,6 +199,7 @@ static void see_fork(struct origins *origins, const struct record *record)
     child->membership = (struct membership){owner_copy(&parent->membership.followed),
                                             owner_copy(&parent->membership.other)};
     child->membership_hash = parent->membership_hash;
+    child->last_group = parent->last_group;
     child->started_ns = record->time_ns;
 }
 
@@ -267,10 +269,12 @@ struct origin origins_of_sample(struct origins *origins, const struct record *re
     struct known_process *process = get_process(origins, record->task, record->time_ns);
     const struct membership *membership = &process->membership;
 
+    if (record->sample.cgroup)
+        process->last_group = record->sample.cgroup;
     origins->samples_tell_groups |= record->sample.cgroup > ROOT_GROUP;
 
     const struct owner *group = origins->samples_tell_groups
-                                    ? group_table_find(&origins->groups, record->sample.cgroup)
+                                    ? group_table_find(&origins->groups, process->last_group)
                                     : NULL;
 
     if (group && origins->has_one_hierarchy)

@@ -519,7 +519,8 @@ def test_tracing(reader, running):
     check_script(reader, "@start")
     check_script(reader, "@switches")
     reader.run("malloc", prints=r"@bytes\[\n\s+\w*malloc")
-    reader.run("-f folded", prints="main;parse")
+    # It samples the whole machine, so it may rightly warn of another program's stack.
+    assert "main;parse" in reader.start("-f folded").finish().stdout
     tracer = reader.start("real_parent", ready=ATTACHED)
     reader.shell("/bin/true; echo").finish()
     press_ctrl_c(tracer.wait_for("(bash, true)"))

@@ -98,7 +98,7 @@ def test_jitdump_gives_the_hot_line(hotline, node, origin):
 @both_releases
 def test_code_that_took_anothers_place_has_its_own_name(hotline, node, origin):
     flags = [MAP, DUMP, INTERPRETED, "--expose-gc", "--no-compilation-cache"]
-    process = node(origin, *flags, arguments=(4 * BURN_MS, "churn"))
+    process = node(origin, *flags, arguments=(12 * BURN_MS, "churn"))
 
     recording = hotline.record_running(process)
 

@@ -173,7 +173,9 @@ class TestRunning:
         (workdir / "spool").mkdir()
         (workdir / "spool" / "000000000001-0-37.lost").touch()
         start_push(hotline, mock_store.url, "-d", 0.05, frequency=1).finish()
-        start_push(hotline, mock_store.url, "-d", 0.5).finish()
+        push = start_push(hotline, mock_store.url)
+        wait_until(mock_store.lost, "word of the loss")
+        stop_push(push)
 
         assert mock_store.lost() == 37
         assert not list((workdir / "spool").glob("*.lost"))

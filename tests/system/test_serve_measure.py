@@ -137,8 +137,11 @@ def test_a_kernel_function_is_measured_with_kprobes(tracer, spawn):
         timed = re.sub(r'k(ret)?probe:"vfs_read"', "interval:s:1", made["script"])
         assert tracer.post("/api/trace/check", {"script": timed}) == {"ok": True, "diagnostics": []}
         return
-    request = {"script": made["script"], "pid": process.pid, "seconds": 1.5}
-    output = read_to_end(tracer, tracer.post("/api/trace/runs", request))
+    run = tracer.post("/api/trace/runs", {"script": made["script"], "pid": process.pid})
+    wait_until(lambda: data_of(tracer.get(f"/api/trace/runs/{run['id']}"), "hist"), "timed calls")
+    # The run ends with its process, so that no call falls between the two probes' detaching.
+    process.signal(9)
+    output = read_to_end(tracer, run)
     calls = data_of(output, "map")[-1]["@total_calls"]
     timed = sum(bucket["count"] for bucket in data_of(output, "hist")[-1]["@latency_ns"])
     assert calls > 0 and calls - timed in (0, 1)

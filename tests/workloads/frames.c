@@ -42,7 +42,8 @@ static char thread_stack[256 * 1024] __attribute__((aligned(4096)));
 
 FRAME int leaf(int value)
 {
-    WORK();
+    for (int round = 0; round < 4; round++)
+        WORK();
     return value + 1;
 }
 

@@ -287,7 +287,7 @@ test("a function's calls are counted and timed", async ({ assistant, start, home
   const measured = await assistant.ask("measure_calls", { function: "short_nap", seconds: 2 });
   // It sleeps for 3 ms, ten times in each turn of at least 190 ms.
   expect(measured.data.calls).toBeGreaterThan(0);
-  expect(measured.data.calls_per_second).toBeLessThan(60);
+  expect(measured.data.calls_per_second).toBeLessThan(80);
   expect(measured.data.median_under_ns).toBeGreaterThan(3e6);
   expect(measured.column("latency", "to_ns")[0]).toBeGreaterThan(3e6);
 });

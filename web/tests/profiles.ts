@@ -55,6 +55,14 @@ export function frame(page: Page, name: string): Locator {
   return page.locator(".frames").getByLabel(name, { exact: true });
 }
 
+/** Hovers again if need be: the health strip may come after the graph, and then moves it. */
+export async function expectTooltip(page: Page, name: string, text: string | RegExp) {
+  await expect(async () => {
+    await frame(page, name).hover();
+    await expect(page.getByRole("tooltip")).toContainText(text, { timeout: 1000 });
+  }).toPass({ timeout: 20_000 });
+}
+
 /** Waits for the first frame of that name to take this part of the graph's width. */
 export async function expectWidth(page: Page, name: string, part: number, digits = 2) {
   const widthOf = async (rect: Locator) => Number(await rect.first().getAttribute("width"));

@@ -1,6 +1,6 @@
 // The threads, their filter, and the timeline.
 import { expect, test } from "./fixture";
-import { cells, expectWidth, frame, perfScript, press, SHOP } from "./profiles";
+import { cells, expectTooltip, expectWidth, frame, perfScript, press, SHOP } from "./profiles";
 
 /** Four seconds: `load` for one, `solve` for two, and `load` again for a half; then the worker. */
 const PHASES = perfScript([
@@ -103,8 +103,7 @@ test("a thread that shares its CPU is drawn whole, and says for how long it ran"
     { tab: "timeline" },
   );
 
-  await frame(page, "spin").hover();
-  await expect(page.getByRole("tooltip")).toContainText("to 1.990 s · sampled for about 1.5 s");
+  await expectTooltip(page, "spin", "to 1.990 s · sampled for about 1.5 s");
 });
 
 test("the device measures each thread's CPU once asked", async ({ page, openLive }) => {

@@ -2,7 +2,7 @@
 import type { Page } from "@playwright/test";
 import type { Schema } from "../src/api/client";
 import { expect, test } from "./fixture";
-import { cells, frame, perfScript } from "./profiles";
+import { cells, expectTooltip, frame, perfScript } from "./profiles";
 
 /** A second of each state. */
 const STATES = perfScript([
@@ -39,15 +39,15 @@ for (const [view, fields] of Object.entries<Record<string, string | boolean>>({
       }
     }
     await expect(page.getByRole("list", { name: "Colours" })).toContainText("I/O wait");
-    await frame(page, "store").hover();
-    await expect(page.getByRole("tooltip")).toContainText("100.0% I/O wait");
+    await expectTooltip(page, "store", "100.0% I/O wait");
   });
 }
 
 test("a frame says how its time divides", async ({ page, server, open }) => {
   await open(await server.upload("states", STATES));
-  await frame(page, "main").hover();
-  await expect(page.getByRole("tooltip")).toContainText(
+  await expectTooltip(
+    page,
+    "main",
     "25.0% running · 25.0% sleep · 25.0% I/O wait · 25.0% waiting for CPU",
   );
 });
@@ -64,8 +64,7 @@ test("waits are chosen in the wizard and the settings, and shown as times", asyn
   await page.getByLabel("Time spent").selectOption("off-cpu");
   await page.getByRole("button", { name: "Start profiling" }).click();
   await expect(page.getByTestId("facts")).toContainText(/s of off-cpu time/);
-  await frame(page, "all").hover();
-  await expect(page.getByRole("tooltip")).toContainText(/\d (ms|s) · 100.00% of all/);
+  await expectTooltip(page, "all", /\d (ms|s) · 100.00% of all/);
 
   await page.getByRole("tab", { name: "Functions" }).click();
   await expect.poll(async () => (await cells(page, "Functions"))[0]?.[2]).toMatch(TIME);

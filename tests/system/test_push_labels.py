@@ -71,7 +71,8 @@ def test_samples_carry_whole_stacks_and_every_label(
     assert mock_store.samples() == sent
     assert mock_store.values("host", "zone", "v2") == {(socket.gethostname(), "a b", "x")}
     assert mock_store.values("container", "unit", exe="labelled") == {(ID, f"docker-{ID}.scope")}
-    assert mock_store.samples(exe="labelled") > 5 * BURN_MS * 0.199 / (20 if machine.IN_GUEST else 2)
+    due = 5 * BURN_MS * 0.199
+    assert mock_store.samples(exe="labelled") > due / (20 if machine.IN_GUEST else 2)
     stacks = []
     for number, part in enumerate(mock_store.select(exe="labelled")):
         (workdir / f"{number}.pprof").write_bytes(part.body)
